@@ -1,0 +1,1 @@
+"""A guard for medical question answering that asks before it answers."""

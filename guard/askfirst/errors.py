@@ -1,0 +1,21 @@
+"""Errors, named for what went wrong. No message quotes what a patient wrote."""
+
+
+class AskfirstError(Exception):
+    """The base of every error that the guard raises, apart from the log's `LogError`."""
+
+
+class InputError(AskfirstError, ValueError):
+    """A message, file or setting cannot be used as it is."""
+
+
+class ModelError(AskfirstError):
+    """The local model could not be loaded or run."""
+
+
+class ProfileError(AskfirstError):
+    """A profile is damaged, belongs to another model, or validated too badly to keep."""
+
+
+class AnswerError(AskfirstError):
+    """The answer chain failed."""

@@ -1,0 +1,1 @@
+"""The web chat, the audit page and the command line."""
