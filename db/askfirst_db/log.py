@@ -1,0 +1,137 @@
+"""The audit log's public face."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy.exc import IntegrityError
+
+from askfirst_db import chain, records, schema, search
+from askfirst_db.database import Database
+from askfirst_db.entries import Entry, Filter, Review, Status, Turn
+from askfirst_db.errors import LogError
+from askfirst_db.records import Json, Record
+from askfirst_db.schema import followups, questions, turns
+
+ALL = Filter()
+_BATCH = 500
+_TURN_STATE = select(
+    turns.c.seq,
+    exists().where(questions.c.seq == turns.c.seq, questions.c.text.is_not(None)),
+    exists().where(followups.c.turn == turns.c.seq, followups.c.kind == "outcome"),
+).where(turns.c.turn_id == bindparam("turn_id"))
+
+
+class AuditLog:
+    """A log at a path or URL, by default in the user's data folder. Threads may share one.
+
+    `keep_text=False` keeps patients' words out of it. `create=False` refuses a log that is not
+    there. `timeout` is how many seconds a call waits for a lock or a server.
+    """
+
+    def __init__(
+        self,
+        target: str | Path | None = None,
+        *,
+        keep_text: bool = True,
+        create: bool = True,
+        timeout: float = 15,
+    ) -> None:
+        self.keep_text = keep_text
+        self._database = Database(target, create=create, timeout=timeout)
+
+    def record(self, turn: Turn) -> None:
+        """Log a decision. It is durable when this returns."""
+        record = records.of_turn(turn)
+        with self._database.writing() as connection:
+            try:
+                chain.append(connection, [record], keep_text=self.keep_text)
+            except IntegrityError:
+                raise LogError("The turn is incomplete, or its id is already in the log.") from None
+
+    def finish(
+        self,
+        turn_id: str,
+        status: Status = "done",
+        reply: str = "",
+        timings: Mapping[str, float] | None = None,
+        error: str | None = None,
+    ) -> None:
+        """Log how a turn ended. A turn ends once: later calls change nothing."""
+        self._follow(turn_id, records.of_outcome(status, reply, dict(timings or {}), error))
+
+    def feedback(self, turn_id: str, helpful: bool) -> None:
+        self._follow(turn_id, records.of_event("feedback", {"helpful": helpful}))
+
+    def review(self, turn_id: str, review: Review) -> None:
+        self._follow(turn_id, records.of_review(review))
+
+    def describe_profile(
+        self,
+        profile_id: str,
+        au_scores: Sequence[float] = (),
+        calibrations: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        """Keep a profile's validation scores and calibrations, once, for drift and what-if."""
+        body = {"profile": profile_id, "au_scores": au_scores, "calibrations": calibrations or {}}
+        body = json.loads(chain.dump(body))
+        with self._database.writing() as connection:
+            if not any(body.items() <= known.items() for known in _bodies(connection, "profile")):
+                chain.append(connection, [records.of_event("profile", body)], keep_text=False)
+
+    def profiles(self) -> list[Json]:
+        """What `describe_profile` was given, oldest first."""
+        with self._database.reading() as connection:
+            return _bodies(connection, "profile")
+
+    def get(self, turn_id: str) -> Entry | None:
+        return next(self.turns(Filter(turn_id=turn_id)), None)
+
+    def turns(
+        self,
+        where: Filter = ALL,
+        *,
+        newest_first: bool = False,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> Iterator[Entry]:
+        """Stream turns in the order logged. A slow consumer holds no transaction open."""
+        seq = turns.c.seq
+        matching = select(seq).where(*search.conditions(where, self._database.backend))
+        matching = matching.order_by(seq.desc() if newest_first else seq)
+        query = matching.offset(offset)
+        while size := _BATCH if limit is None else min(_BATCH, limit):
+            with self._database.reading() as connection:
+                seqs = connection.scalars(query.limit(size)).all()
+                entries = search.load(connection, seqs)
+            yield from entries
+            if len(seqs) < size:
+                return
+            limit = None if limit is None else limit - size
+            query = matching.where(seq < seqs[-1] if newest_first else seq > seqs[-1])
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _follow(self, turn_id: str, record: Record) -> None:
+        with self._database.writing() as connection:
+            state = connection.execute(_TURN_STATE, {"turn_id": turn_id}).first()
+            if state is None:
+                raise LogError("The log has no turn with that id.")
+            record.body["turn"], has_text, finished = state
+            if not (finished and record.kind == "outcome"):
+                # A reply that ends after its conversation was erased must not bring text back.
+                chain.append(connection, [record], keep_text=self.keep_text and has_text)
+
+
+def _bodies(connection: Connection, kind: str) -> list[Json]:
+    query = select(schema.records.c.body).where(schema.records.c.kind == kind)
+    return [json.loads(body) for body in connection.scalars(query.order_by(schema.records.c.seq))]
