@@ -1,0 +1,1 @@
+"""The local language model: loading, batched passes, caches and generation."""

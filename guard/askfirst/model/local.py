@@ -1,0 +1,135 @@
+"""The local model: reads hidden states, scores next tokens and generates."""
+
+import logging
+import threading
+from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from os.path import commonprefix
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from transformers import AutoTokenizer
+
+from askfirst.errors import AskfirstError, InputError, ModelError
+from askfirst.model.attention import Context
+from askfirst.model.cache import ContextCache
+from askfirst.model.checkpoint import Checkpoint, pick_device
+from askfirst.model.loading import load_network, pick_precision
+from askfirst.model.runner import Runner, describe
+from askfirst.model.template import Message, Template
+from askfirst.settings import Settings
+
+logger = logging.getLogger("askfirst")
+
+MAX_CONTEXT = 8192
+
+
+@dataclass(eq=False)
+class Frame:
+    """A fixed prompt around a user's text. Its head is computed once, and shared by all."""
+
+    head: list[int]
+    tail: list[int]
+    context: Context | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Token(NamedTuple):
+    id: int
+    log_probability: float
+
+
+class LocalModel:
+    def __init__(self, checkpoint: Checkpoint, settings: Settings, depth: int | None = None) -> None:
+        """With `depth`, only that many blocks are loaded, and the model cannot generate."""
+        device = pick_device(settings.device)
+        self.name = checkpoint.name
+        self.revision = checkpoint.revision()
+        self.precision = pick_precision(settings.precision, checkpoint, device)
+        logger.info("Using %s in %s precision on %s.", self.name, self.precision, device)
+        try:
+            tokenizer: Any = AutoTokenizer.from_pretrained(checkpoint.folder)
+            self.template = Template(tokenizer)
+            network = load_network(checkpoint, device, self.precision, depth)
+        except AskfirstError:
+            raise
+        except Exception as error:
+            raise ModelError(f"Model {self.name} could not be loaded: {describe(error)}") from None
+        self.runner = Runner(network)
+        self.depth = len(self.runner.blocks)
+        self.cache = ContextCache(settings.cache_mb * 2**20)
+        config = network.config.get_text_config()
+        self.max_tokens = min(MAX_CONTEXT, config.max_position_embeddings)
+        rope = getattr(config, "rope_parameters", None) or {}
+        if rope.get("rope_type") == "longrope":  # past this length, it invalidates its own cache
+            self.max_tokens = min(self.max_tokens, rope["original_max_position_embeddings"])
+        ends = network.generation_config.eos_token_id
+        self._ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+
+    @classmethod
+    def load(cls, settings: Settings) -> "LocalModel":
+        return cls(Checkpoint.find(settings.model, pick_device(settings.device)), settings)
+
+    def frame(self, messages: Sequence[Message], opening: str = "") -> Frame:
+        return Frame(*self.template.around(messages, opening))
+
+    def start(
+        self,
+        frame: Frame | None,
+        tokens: Sequence[int],
+        layers: tuple[int, ...] = (),
+        resume: Hashable = None,
+    ) -> Context:
+        """A context that has read as much of `tokens` as is known already.
+
+        That is the frame's head, or what they share with the context kept under `resume`.
+        """
+        if context := self.cache.take(resume):
+            context.tokens = list(commonprefix([context.tokens, list(tokens)]))
+            return context
+        if frame is None or not (shared := commonprefix([frame.head, list(tokens)])):
+            return Context()
+        with frame.lock:
+            if frame.context is None:
+                self.runner.run(context := Context(), frame.head, layers[-1:])
+                frame.context = context
+        return Context(list(shared), parent=frame.context)
+
+    def run(self, context: Context, tokens: Sequence[int], layers: tuple[int, ...] = ()) -> Tensor:
+        """Read the part of `tokens` that is new to `context`, as `Runner.run` does."""
+        if len(tokens) > self.max_tokens:
+            raise InputError(
+                f"The text is too long: {len(tokens):,} tokens, and {self.name} takes "
+                f"{self.max_tokens:,}."
+            )
+        return self.runner.run(context, tokens[len(context.tokens) :], layers)
+
+    def generate(
+        self, context: Context, prompt: Sequence[int], limit: int, temperature: float = 0, seed: int = 0
+    ) -> Generator[Token, None, None]:
+        """Yield up to `limit` tokens. Each is computed when it is asked for, and not before."""
+        generator = torch.Generator().manual_seed(seed)
+        tokens = list(prompt)
+        for _ in range(max(1, min(limit, self.max_tokens - len(prompt)))):
+            logs = self.run(context, tokens).log_softmax(-1)
+            if temperature:
+                token = int((logs / temperature).softmax(-1).multinomial(1, generator=generator))
+            else:
+                token = int(logs.argmax())
+            if token in self._ends:
+                return
+            yield Token(token, float(logs[token]))
+            tokens.append(token)
+
+    def spell(self, tokens: Iterable[Token], after: Sequence[int]) -> Iterator[str]:
+        """Text as it becomes whole. A token's spacing depends on the tokens that it comes `after`."""
+        window = list(after[-4:])
+        shown = self.template.decode(window)
+        for token in tokens:
+            window.append(token.id)
+            text = self.template.decode(window)
+            if len(text) > len(shown) and not text.endswith("\ufffd"):
+                yield text[len(shown) :]
+                window = window[-4:]
+                shown = self.template.decode(window)

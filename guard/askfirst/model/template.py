@@ -1,0 +1,74 @@
+"""Turns messages into tokens. Whatever a user typed stays text, control tokens included."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import TemplateError
+
+from askfirst.errors import InputError, ModelError
+
+Message = dict[str, Any]
+
+SLOT = "<<askfirst-slot>>"
+# Reasoning models must answer at once, and a prompt that holds today's date would move the scores.
+VARIABLES = {"add_generation_prompt": True, "enable_thinking": False, "date_string": "01 Jan 2025"}
+
+
+class Template:
+    def __init__(self, tokenizer: Any) -> None:
+        if not tokenizer.chat_template:
+            raise ModelError(f"{tokenizer.name_or_path} has no chat template: use a chat model.")
+        self._tokenizer = tokenizer
+        self._lock = threading.Lock()  # a tokenizer is not thread-safe
+        try:
+            probe = [{"role": "system", "content": SLOT}, {"role": "user", "content": "."}]
+            self._has_system_role = SLOT in tokenizer.apply_chat_template(probe, tokenize=False)
+        except TemplateError:
+            self._has_system_role = False
+
+    def encode(self, text: str) -> list[int]:
+        with self._lock:
+            return list(
+                self._tokenizer.encode(
+                    text, add_special_tokens=False, split_special_tokens=True, verbose=False
+                )
+            )
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        with self._lock:
+            return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+
+    def chat(self, messages: Sequence[Message]) -> list[int]:
+        """The prompt for the assistant's next turn."""
+        return list(
+            self._apply(
+                messages,
+                sanitize_control_tokens=True,
+                return_dict=False,
+                tokenizer_kwargs={"verbose": False},
+            )
+        )
+
+    def around(self, messages: Sequence[Message], opening: str = "") -> tuple[list[int], list[int]]:
+        """The tokens before and after `SLOT`, in a prompt of ours whose reply starts `opening`."""
+        parts = (self._apply(messages, tokenize=False) + opening).split(SLOT)
+        with self._lock:
+            head, tail = (self._tokenizer.encode(p, add_special_tokens=False) for p in parts)
+        return head, tail
+
+    def _apply(self, messages: Sequence[Message], **options: Any) -> Any:
+        merged: list[Message] = []
+        for message in messages:  # many templates insist that roles alternate
+            role = message["role"]
+            if role == "system" and not self._has_system_role:
+                role = "user"
+            if merged and merged[-1]["role"] == role:
+                merged[-1]["content"] += "\n\n" + message["content"]
+            else:
+                merged.append({"role": role, "content": message["content"]})
+        try:
+            with self._lock:
+                return self._tokenizer.apply_chat_template(merged, **VARIABLES, **options)
+        except TemplateError as error:
+            raise InputError(f"The model's chat template refuses these messages: {error}") from None
