@@ -27,7 +27,7 @@ def link(previous: str, kind: str, body: str) -> str:
 def seal(details: str, question: str | None) -> str:
     """Binds erasable text to the chain. The salt in `details` goes with it, so that the seal of
     an erased question cannot confirm a guess at it."""
-    return _digest(details if question is None else f"{details}\n{question}")
+    return _digest(f"{len(details)}\n{details}" + ("" if question is None else f"\n{question}"))
 
 
 def head(connection: Connection) -> tuple[int, str]:

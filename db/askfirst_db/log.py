@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import Connection, bindparam, exists, select
 from sqlalchemy.exc import IntegrityError
 
-from askfirst_db import chain, records, schema, search
+from askfirst_db import chain, erasure, records, search, verification
 from askfirst_db.database import Database
 from askfirst_db.entries import Entry, Filter, Review, Status, Turn
 from askfirst_db.errors import LogError
 from askfirst_db.records import Json, Record
 from askfirst_db.schema import followups, questions, turns
+from askfirst_db.summary import Summary, summarize
 
 ALL = Filter()
 _BATCH = 500
@@ -78,13 +80,13 @@ class AuditLog:
         body = {"profile": profile_id, "au_scores": au_scores, "calibrations": calibrations or {}}
         body = json.loads(chain.dump(body))
         with self._database.writing() as connection:
-            if not any(body.items() <= known.items() for known in _bodies(connection, "profile")):
+            if not any(body.items() <= known.items() for known in _profiles(connection)):
                 chain.append(connection, [records.of_event("profile", body)], keep_text=False)
 
     def profiles(self) -> list[Json]:
         """What `describe_profile` was given, oldest first."""
         with self._database.reading() as connection:
-            return _bodies(connection, "profile")
+            return _profiles(connection)
 
     def get(self, turn_id: str) -> Entry | None:
         return next(self.turns(Filter(turn_id=turn_id)), None)
@@ -112,6 +114,23 @@ class AuditLog:
             limit = None if limit is None else limit - size
             query = matching.where(seq < seqs[-1] if newest_first else seq > seqs[-1])
 
+    def stats(self, where: Filter = ALL) -> Summary:
+        with self._database.reading() as connection:
+            validation = {p["profile"]: p["au_scores"] for p in _profiles(connection)}
+            conditions = search.conditions(where, self._database.backend)
+            return summarize(connection, conditions, validation)
+
+    def verify(self, head: str | None = None) -> verification.Verification:
+        """Check every record, and that the chain still holds a `head` saved earlier."""
+        with self._database.reading() as connection:
+            return verification.verify(connection, head)
+
+    def erase(self, *, conversation: str | None = None, before: datetime | None = None) -> int:
+        """Remove the text of a conversation, or of all turns before a time. Returns how many."""
+        if conversation is None and before is None:
+            raise LogError("Say what to erase: a conversation, or all before a date.")
+        return erasure.erase(self._database, Filter(conversation=conversation, before=before))
+
     def close(self) -> None:
         self._database.close()
 
@@ -132,6 +151,8 @@ class AuditLog:
                 chain.append(connection, [record], keep_text=self.keep_text and has_text)
 
 
-def _bodies(connection: Connection, kind: str) -> list[Json]:
-    query = select(schema.records.c.body).where(schema.records.c.kind == kind)
-    return [json.loads(body) for body in connection.scalars(query.order_by(schema.records.c.seq))]
+def _profiles(connection: Connection) -> list[Json]:
+    try:
+        return [json.loads(body) for _, body in search.bodies(connection, "profile")]
+    except ValueError:
+        raise LogError("A profile's record is damaged. Run `askfirst audit verify`.") from None

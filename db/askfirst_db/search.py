@@ -71,5 +71,11 @@ def load(connection: Connection, seqs: Sequence[int]) -> list[Entry]:
     return [to_entry(seq, stored[seq]) for seq in seqs]
 
 
+def bodies(connection: Connection, kind: str) -> list[tuple[int, str]]:
+    """Every record of a rare kind, oldest first."""
+    query = select(records.c.seq, records.c.body).where(records.c.kind == kind)
+    return [(seq, body) for seq, body in connection.execute(query.order_by(records.c.seq))]
+
+
 def _followed(kind: str) -> Select[Any]:
     return select(followups.c.turn).where(followups.c.kind == kind).correlate(turns)

@@ -5,6 +5,8 @@ import sys
 import typer
 
 from askfirst.errors import AskfirstError
+from askfirst_db import LogError
+from askfirst_ui.commands import audit
 
 app = typer.Typer(
     help="A guard for medical question answering that asks before it answers.",
@@ -12,10 +14,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(audit.app, name="audit")
 
 
 def main() -> None:
     try:
         app()
-    except (AskfirstError, OSError) as error:
+    except (AskfirstError, LogError, OSError) as error:
         sys.exit(f"askfirst: {error}")

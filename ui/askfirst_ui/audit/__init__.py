@@ -1,0 +1,1 @@
+"""What an auditor sees: the page, and the reports of the `audit` commands."""
