@@ -83,7 +83,8 @@ def summarize(
         if reference := references.get(profile):
             summary.drift.append(_drift(_date(day), profile, bins, reference))
             summary.validation_bins = reference
-    _count_followups(connection, conditions, summary)
+    if summary.turns:
+        _count_followups(connection, conditions, summary)
     return summary
 
 
@@ -92,9 +93,13 @@ def _count_followups(
 ) -> None:
     keys = followups.c["value", "wait_ms"]
     query = select(*keys, func.count()).group_by(*keys)
+    outcomes = query.where(followups.c.kind == "outcome")
     if conditions:
-        query = query.where(followups.c.turn.in_(select(turns.c.seq).where(*conditions)))
-    for status, wait, count in connection.execute(query.where(followups.c.kind == "outcome")):
+        # Nearly every turn has an outcome, so start from the turns. Few have the other kinds.
+        matching = select(turns.c.seq).where(*conditions)
+        outcomes = outcomes.where(followups.c.turn.in_(matching))
+        query = query.where(matching.where(turns.c.seq == followups.c.turn).exists())
+    for status, wait, count in connection.execute(outcomes):
         summary.endings[status] += count
         if wait is not None:
             summary.waits_ms[wait] += count

@@ -11,8 +11,6 @@ from askfirst_db import AuditLog
 MARKUP = "<img src=http://127.0.0.1:1/x> ![](/y) ${6*7} {{6}} `@children` <b>bold</b> \0 \ud800"
 OPTIONS = next(turn for turn in map(make_turn, range(60)) if turn.form == "options")
 
-expect.set_options(timeout=20_000)
-
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
@@ -59,7 +57,7 @@ def test_the_overview_follows_the_filter(audit):
     search(audit, "To", "2026-03-01")
     expect(audit.locator("#tiles .tile b").first).to_have_text("24")
     search(audit, "Text", "nobody wrote this")
-    expect(audit.get_by_text("Nothing to show")).to_have_count(4)
+    expect(audit.get_by_text("Nothing to show")).to_have_count(6)
     search(audit, "To", "soon")
     expect(audit.get_by_text("Write a date as").first).to_be_visible()
 
@@ -94,8 +92,8 @@ def test_what_if_lists_the_changes_and_opens_them(audit, log):
     expect(counts).to_have_text([str(len(stopped)), str(61 - len(stopped)), "0"])
     audit.get_by_label("number input for AU threshold").fill("0.9")
     expect(audit.locator("#whatif")).to_contain_text("never got a prediction set")
-    audit.get_by_label("number input for Miss rate").fill("0.5")
-    expect(audit.locator("#whatif")).to_contain_text("abstain → answer")
+    audit.get_by_label("number input for Miss rate").fill("0.01")
+    expect(audit.locator("#whatif")).to_contain_text("answer → abstain")
     row = audit.locator("#whatif .turn-row").first
     turn = row.get_attribute("data-turn")
     row.click()

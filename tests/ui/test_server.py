@@ -188,7 +188,7 @@ def test_a_neighbouring_page_can_link_here_but_not_read_or_frame(server, neighbo
     page.set_content(f"<iframe src='{server.url}'></iframe><a href='{server.url}'>link</a>")
     assert page.frames[1].url.startswith("chrome-error")
     page.get_by_text("link").click()
-    expect(page.get_by_label("Message")).to_be_visible(timeout=30_000)
+    expect(page.get_by_label("Message")).to_be_visible()
 
 
 def test_login_covers_all_but_health_and_sigterm_closes_replies(running):

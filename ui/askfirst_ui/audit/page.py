@@ -60,7 +60,7 @@ def what_if(log: AuditLog, where: Filter, threshold: float | None, alpha: float 
 
 
 def _build(log: AuditLog, reviewer: str) -> gr.Blocks:
-    blocks = gr.Blocks(title="askfirst audit")
+    blocks = gr.Blocks(title="askfirst audit", fill_width=True)
     with blocks:
         panel("header", render("header"))
         where = filter_bar()

@@ -8,12 +8,12 @@ import plotly.graph_objects as go
 
 from askfirst_db.entries import DECISIONS
 from askfirst_db.summary import Summary
-from askfirst_ui.audit import words
 
 COLORS = dict(
     zip(DECISIONS, ("#0d9488", "#d97706", "#7c3aed", "#64748b", "#dc2626", "#be185d"), strict=True)
 )
 _MAIN, _MUTED, _GRID = COLORS["answer"], COLORS["redirect"], "rgba(100,116,139,0.18)"
+_INK = "#728199"  # Legible on the light theme and the dark.
 _WAITS_MS = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, math.inf)
 
 
@@ -41,6 +41,7 @@ def scores(summary: Summary, threshold: float | None) -> go.Figure:
         traces.append(
             go.Scatter(x=[threshold] * 2, y=[0, 1], yaxis="y2", name=name, mode="lines", line=line)
         )
+    traces = traces if any(summary.au_bins) else []
     overlay = {"overlaying": "y", "visible": False, "range": [0, 1]}
     return _figure("AU scores", traces, {"range": [0, 1]}, {"tickformat": ".0%"}, yaxis2=overlay)
 
@@ -78,9 +79,9 @@ def latency(summary: Summary) -> go.Figure:
     for wait, count in summary.waits_ms.items():
         counts[next(limit for limit in _WAITS_MS if wait <= limit)] += count
     limits = [limit for limit in _WAITS_MS if counts and min(counts) <= limit <= max(counts)]
-    names = [f"≤ {words.duration(limit)}" if limit < math.inf else "longer" for limit in limits]
+    names = [f"≤{limit / 1000:g}" if limit < math.inf else "longer" for limit in limits]
     bars = [_bar(names, [counts[limit] for limit in limits])] if limits else []
-    return _figure("Time to the first word", bars, {"type": "category"})
+    return _figure("Seconds to the first word", bars, {"type": "category"})
 
 
 def reactions(summary: Summary) -> go.Figure:
@@ -117,7 +118,7 @@ def _figure(
         {
             "template": {},
             "title": {"text": title, "x": 0.03, "font": {"size": 15, "weight": 600}},
-            "font": {"family": "system-ui, sans-serif", "color": _MUTED},
+            "font": {"family": "system-ui, sans-serif", "color": _INK},
             "height": 270,
             "margin": {"l": 40, "r": 16, "t": 48, "b": 32},
             "paper_bgcolor": "rgba(0,0,0,0)",

@@ -14,10 +14,14 @@ from askfirst_ui.audit.filters import read_filter
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_REPORT_CLICKS = """element.addEventListener("click", (event) => {
+_BEHAVIOUR = """element.addEventListener("click", (event) => {
     const row = event.target.closest("[data-turn]");
     if (row) trigger("click", {turn: row.dataset.turn});
-});"""
+});
+new MutationObserver(() => {
+    const chosen = element.querySelector(".chosen");
+    if (chosen) chosen.parentNode.scrollTop = chosen.offsetTop - 48;
+}).observe(element, {subtree: true, childList: true, attributeFilter: ["class"]});"""
 _MARKS: dict[str, dict[str, Any]] = {
     "any": {},
     "thumbs up": {"feedback": "up"},
@@ -34,7 +38,7 @@ def panel(name: str, value: str = "") -> gr.HTML:
         elem_id=name,
         elem_classes="audit",
         apply_default_css=False,
-        js_on_load=_REPORT_CLICKS,
+        js_on_load=_BEHAVIOUR,
     )
 
 
@@ -53,17 +57,18 @@ def explained(handler: Callable[P, R]) -> Callable[P, R]:
 
 def filter_bar() -> gr.State:
     """Lay out the filters. The state holds the `Filter` in force, and changes on each search."""
+    line = functools.partial(gr.Textbox, max_lines=1)
     with gr.Group():
         with gr.Row(equal_height=True):
-            text = gr.Textbox(label="Text", placeholder="Words in the question", scale=4)
-            since = gr.Textbox(label="From", placeholder="YYYY-MM-DD", min_width=130)
-            until = gr.Textbox(label="To", placeholder="YYYY-MM-DD", min_width=130)
+            text = line(label="Text", placeholder="Words in the question", scale=4, min_width=260)
+            since = line(label="From", placeholder="YYYY-MM-DD", min_width=130)
+            until = line(label="To", placeholder="YYYY-MM-DD", min_width=130)
             decision = gr.Dropdown(["any", *DECISIONS], label="Decision", min_width=130)
         with gr.Accordion("More filters", open=False), gr.Row():
             low = gr.Number(0, label="Lowest AU score", step=0.05, min_width=130)
             high = gr.Number(1, label="Highest AU score", step=0.05, min_width=130)
-            conversation = gr.Textbox(label="Conversation id")
-            model = gr.Textbox(label="Model")
+            conversation = line(label="Conversation id")
+            model = line(label="Model")
             mark = gr.Dropdown(list(_MARKS), label="Marked", min_width=130)
     where = gr.State(Filter())
     typed = [text, since, until, low, high, conversation, model]
