@@ -76,6 +76,8 @@ class Database:
         try:
             yield
         except (SQLAlchemyError, sqlite3.Error) as error:
+            # A connection that was opened read-only stays so after the file is put right.
+            self.close()
             cause = self.backend.cause(getattr(error, "orig", None) or error)
             raise LogError(f"Cannot use {self.backend.name}: {cause}.") from None
         except OSError as error:

@@ -23,8 +23,9 @@ class PostgreSQL:
 
     def __init__(self, url: URL, timeout: float) -> None:
         self.timeout = timeout
+        self._milliseconds = math.ceil(timeout * 1000)
         limits = {"connect_timeout": str(math.ceil(timeout)), "client_encoding": "utf8"}
-        limits["tcp_user_timeout"] = str(math.ceil(timeout * 1000))
+        limits["tcp_user_timeout"] = str(self._milliseconds)
         url = url.set(drivername="postgresql+psycopg", query={**limits, **url.query})
         try:
             # Under a stricter level, a writer would see the head as it was before it got the lock.
@@ -46,8 +47,10 @@ class PostgreSQL:
                 raise LogError(f"Cannot use {self.name}: its encoding must be UTF8.")
 
     def begin(self, connection: Connection, *, write: bool) -> None:
-        patience = f"SET LOCAL lock_timeout = {math.ceil(self.timeout * 1000)}"
+        patience = f"SET LOCAL lock_timeout = {self._milliseconds}"
         if write:
+            # A replica that hangs or vanishes with the lock must not stop the others for good.
+            patience += "; SET LOCAL idle_in_transaction_session_timeout = '1min'"
             connection.exec_driver_sql(f"{patience}; SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
         else:
             # Compiling a query takes longer than any of ours saves by it.
@@ -57,7 +60,7 @@ class PostgreSQL:
     def scrub(self, connection: Connection) -> None:
         # A plain VACUUM frees the old rows' space without overwriting it.
         connection.execution_options(isolation_level="AUTOCOMMIT")
-        connection.exec_driver_sql(f"SET lock_timeout = {math.ceil(self.timeout * 1000)}")
+        connection.exec_driver_sql(f"SET lock_timeout = {self._milliseconds}")
         connection.exec_driver_sql("VACUUM FULL questions, details")
 
     def contains(self, column: ColumnElement[str], part: str) -> ColumnElement[bool]:

@@ -37,7 +37,7 @@ def au_bin(score: float) -> int:
 
 
 def of_turn(turn: Turn) -> Record:
-    body = vars(turn) | {"time": microseconds(turn.time)}
+    body: Json = vars(turn) | {"time": microseconds(turn.time)}
     labels, chosen = turn.labels or [], turn.prediction_set
     body["set_size"] = None if chosen is None else len(chosen)
     body["none_label"] = labels.index(NONE_OF_THESE) if NONE_OF_THESE in labels else None

@@ -12,7 +12,7 @@ from askfirst_db.errors import LogError
 
 _CAUSES = {
     "BUSY": "another program has it locked",
-    "CANTOPEN": "it cannot be opened; check that it is a file and that you may write to it",
+    "CANTOPEN": "it cannot be opened; check that you may write to it and its folder",
     "CORRUPT": "the file is damaged",
     "FULL": "the disk is full",
     "IOERR": "the disk failed or is full",
@@ -35,6 +35,8 @@ class SQLite:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with contextlib.suppress(FileExistsError):
                 self.path.touch(mode=0o600, exist_ok=False)
+        if not self.path.is_file():
+            raise LogError(f"Cannot use {self.name}: it is not a file.")
         # The file may be a stranger's. A writer would fold a write-ahead log into it on closing,
         # and a reader would leave a new one behind.
         probe = self._engine("ro" if Path(f"{self.path}-wal").exists() else "rw")

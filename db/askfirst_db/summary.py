@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
@@ -65,10 +65,11 @@ def summarize(
     summary = Summary()
     # In the order of the index, so that the database counts as it reads and sorts nothing.
     keys = turns.c["day", "profile", "decision", "au_bin", "set_size", "override"]
-    counts = connection.execute(select(*keys, func.count()).where(*conditions).group_by(*keys))
+    query = select(*keys, func.count()).where(*conditions).group_by(*keys)
+    counts: Sequence[Any] = connection.execute(query).all()
     scores: dict[tuple[int, str], list[int]] = defaultdict(lambda: [0] * AU_BINS)
     daily: dict[int, Counter[str]] = defaultdict(Counter)
-    for day, profile, decision, score_bin, set_size, override, count in counts.all():
+    for day, profile, decision, score_bin, set_size, override, count in counts:
         daily[day][decision] += count
         summary.overrides += count * override
         if score_bin is not None:
@@ -91,7 +92,7 @@ def summarize(
 def _count_followups(
     connection: Connection, conditions: Sequence[ColumnElement[bool]], summary: Summary
 ) -> None:
-    keys = followups.c["value", "wait_ms"]
+    keys = followups.c.value, followups.c.wait_ms
     query = select(*keys, func.count()).group_by(*keys)
     outcomes = query.where(followups.c.kind == "outcome")
     if conditions:

@@ -1,3 +1,4 @@
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -89,8 +90,10 @@ def test_an_unusable_target_is_one_line(name):
 
 
 def test_a_folder_or_a_deleted_file_is_one_line(tmp_path):
-    with pytest.raises(LogError, match="cannot be opened"):
-        AuditLog(tmp_path)
+    os.mkfifo(tmp_path / "pipe")
+    for path in (tmp_path, tmp_path / "pipe"):
+        with pytest.raises(LogError, match="not a file"):
+            AuditLog(path)
     with AuditLog(f"sqlite:///{tmp_path}/log") as log:
         (tmp_path / "log").unlink()
         with pytest.raises(LogError, match="moved or deleted"):
@@ -120,9 +123,6 @@ def test_a_full_or_read_only_log_fails_and_recovers(tmp_path, pragma, message):
         with pytest.raises(LogError, match=message) as error:
             log.record(turn)
         assert "private" not in str(error.value)
-        with engine.connect() as same:
-            same.exec_driver_sql("PRAGMA max_page_count = 99999")
-            same.exec_driver_sql("PRAGMA query_only = 0")
         log.record(turn)
         assert (log.verify().records, log.verify().fault) == (1, None)
 

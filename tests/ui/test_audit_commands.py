@@ -48,7 +48,7 @@ def test_every_command_takes_the_same_filters(log):
     assert [row["turn_id"] for row in rows("list", "--json", *flags)] == wanted[::-1]
     assert rows("stats", "--json", *flags)[0]["decisions"] == {"clarify": len(wanted)}
     assert f"clarify: {len(wanted)}" in audit("stats", *flags)
-    assert f" {wanted[-3]} " in audit("list", "--limit", "2", "--page", "2", *flags)
+    assert f" {wanted[-3]}\n" in audit("list", "--limit", "2", "--page", "2", *flags)
 
 
 def test_show_explains_a_turn_or_a_conversation_and_prints_text_as_text(log):

@@ -1,10 +1,9 @@
 """Turns and counts, laid out for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -16,17 +15,11 @@ from askfirst_ui.audit import words
 _PREVIEW = 120
 
 
-def listing(entries: Iterable[Entry]) -> Table:
-    whole = ("Time (UTC)", "Turn", "Decision", "AU")
-    columns = [Column(name, no_wrap=True) for name in whole]
-    table = Table(*columns, Column("Text", overflow="fold"), box=box.SIMPLE_HEAD, show_edge=False)
-    table.padding = (0, 0, 0, 1)
-    for entry in entries:
-        text = " ".join(words.text(entry).split())
-        preview = text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"
-        cells = (entry.turn_id, entry.decision, words.score(entry.au_score), preview)
-        table.add_row(f"{entry.time:%Y-%m-%d %H:%M}", *map(_plain, cells))
-    return table
+def brief(entry: Entry) -> str:
+    text = " ".join(words.text(entry).split())
+    preview = text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"
+    decided = f"{entry.decision:8}  AU {words.score(entry.au_score):5}"
+    return printable(f"{entry.time:%Y-%m-%d %H:%M}  {decided}  {entry.turn_id}\n    {preview}")
 
 
 def detail(entry: Entry) -> Table:

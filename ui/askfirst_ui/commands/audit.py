@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Read, check and erase the audit log.", no_args_is_help=True)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
-Limit = Annotated[int, typer.Option(min=1, help="The most turns to show.")]
+Limit = Annotated[int, typer.Option(min=1, max=10**9, help="The most turns to show.")]
 
 
 def open_log(settings: Settings) -> "AuditLog":
@@ -75,8 +75,7 @@ def list_turns(
         if as_json:
             export.write_jsonl(map(export.flat, entries), sys.stdout)
         else:
-            table = terminal.listing(entries)
-            Console().print(table if table.row_count else words.NO_MATCH)
+            print("\n".join(map(terminal.brief, entries)) or words.NO_MATCH)
 
 
 @app.command()
