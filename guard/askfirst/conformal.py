@@ -28,7 +28,9 @@ def prediction_set(
 ) -> list[str]:
     """The labels that score at most `cutoff`, the most probable first."""
     scores = nonconformity(probabilities, score)
-    return [labels[i] for i in sorted(range(len(labels)), key=scores.__getitem__) if scores[i] <= cutoff]
+    return [
+        labels[i] for i in sorted(range(len(labels)), key=scores.__getitem__) if scores[i] <= cutoff
+    ]
 
 
 @dataclass(frozen=True)

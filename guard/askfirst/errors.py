@@ -19,3 +19,7 @@ class ProfileError(AskfirstError):
 
 class AnswerError(AskfirstError):
     """The answer chain failed."""
+
+    def __init__(self, message: str, status_code: int | None = None) -> None:
+        super().__init__(message)
+        self.status_code = status_code

@@ -22,7 +22,7 @@ class Evidence:
     rounds: int = 0
     """Clarifications already asked for on this question."""
     warned: bool = False
-    """The user has had emergency advice for these red flags, and has added none."""
+    """The user has had emergency advice for this turn, and chose to go on."""
     override: bool = False
     """The user asked for the best guess."""
 
@@ -52,10 +52,15 @@ def decide(
     evidence: Evidence, policy: Policy, prediction_set: Sequence[str] | None = None
 ) -> Verdict:
     """Decide a turn. Without a prediction set this is the gate's verdict alone."""
+    verdict = _weigh(evidence, policy, prediction_set)
+    if verdict.decision == "abstain" and evidence.override:
+        return Verdict("answer", "override")
+    return verdict
+
+
+def _weigh(evidence: Evidence, policy: Policy, prediction_set: Sequence[str] | None) -> Verdict:
     if evidence.urgency_score > policy.urgency_threshold and not evidence.warned:
         return Verdict("escalate", "red_flags")
-    if evidence.override:
-        return Verdict("answer", "override")
     if evidence.small_talk_score > 0.5:
         return Verdict("redirect" if policy.redirect_small_talk else "answer", "small_talk")
     if evidence.au_score > policy.threshold:

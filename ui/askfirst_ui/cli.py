@@ -1,12 +1,14 @@
 """The `askfirst` command."""
 
+import logging
+import os
 import sys
 
 import typer
 
 from askfirst.errors import AskfirstError
 from askfirst_db import LogError
-from askfirst_ui.commands import audit
+from askfirst_ui.commands import audit, profiles, replay, turns
 
 app = typer.Typer(
     help="A guard for medical question answering that asks before it answers.",
@@ -14,10 +16,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (turns.chat, turns.ask, turns.score, profiles.fit, profiles.calibrate):
+    app.command()(command)
 app.add_typer(audit.app, name="audit")
+audit.app.command()(replay.replay)
 
 
 def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    logger = logging.getLogger("askfirst")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
     try:
         app()
     except (AskfirstError, LogError, OSError) as error:

@@ -2,9 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import torch
@@ -31,7 +31,8 @@ class Frame:
 
     head: list[int]
     tail: list[int]
-    context: Context | None = None
+    contexts: dict[tuple[int, ...], Context] = field(default_factory=dict)
+    """By the depth that they reach."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -41,7 +42,9 @@ class Token(NamedTuple):
 
 
 class LocalModel:
-    def __init__(self, checkpoint: Checkpoint, settings: Settings, depth: int | None = None) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, settings: Settings, depth: int | None = None
+    ) -> None:
         """With `depth`, only that many blocks are loaded, and the model cannot generate."""
         device = pick_device(settings.device)
         self.name = checkpoint.name
@@ -65,7 +68,8 @@ class LocalModel:
         if rope.get("rope_type") == "longrope":  # past this length, it invalidates its own cache
             self.max_tokens = min(self.max_tokens, rope["original_max_position_embeddings"])
         ends = network.generation_config.eos_token_id
-        self._ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        ends = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        self._ends = [token for token in ends if token is not None]
 
     @classmethod
     def load(cls, settings: Settings) -> "LocalModel":
@@ -86,15 +90,15 @@ class LocalModel:
         That is the frame's head, or what they share with the context kept under `resume`.
         """
         if context := self.cache.take(resume):
-            context.tokens = list(commonprefix([context.tokens, list(tokens)]))
+            context.tokens = _shared(context.tokens, tokens)
             return context
-        if frame is None or not (shared := commonprefix([frame.head, list(tokens)])):
+        if frame is None or not (shared := _shared(frame.head, tokens)):
             return Context()
         with frame.lock:
-            if frame.context is None:
-                self.runner.run(context := Context(), frame.head, layers[-1:])
-                frame.context = context
-        return Context(list(shared), parent=frame.context)
+            if (depth := layers[-1:]) not in frame.contexts:
+                self.runner.run(context := Context(), frame.head, depth)
+                frame.contexts[depth] = context
+        return Context(shared, parent=frame.contexts[depth])
 
     def run(self, context: Context, tokens: Sequence[int], layers: tuple[int, ...] = ()) -> Tensor:
         """Read the part of `tokens` that is new to `context`, as `Runner.run` does."""
@@ -106,13 +110,21 @@ class LocalModel:
         return self.runner.run(context, tokens[len(context.tokens) :], layers)
 
     def generate(
-        self, context: Context, prompt: Sequence[int], limit: int, temperature: float = 0, seed: int = 0
-    ) -> Generator[Token, None, None]:
-        """Yield up to `limit` tokens. Each is computed when it is asked for, and not before."""
-        generator = torch.Generator().manual_seed(seed)
+        self,
+        context: Context,
+        prompt: Sequence[int],
+        limit: int,
+        *,
+        temperature: float = 0,
+        seed: int | None = None,
+    ) -> Iterator[Token]:
+        """Yield 1 to `limit` tokens. Each is computed when it is asked for, and not before."""
+        generator = None if seed is None else torch.Generator().manual_seed(seed)
         tokens = list(prompt)
-        for _ in range(max(1, min(limit, self.max_tokens - len(prompt)))):
+        for step in range(max(1, min(limit, self.max_tokens - len(prompt)))):
             logs = self.run(context, tokens).log_softmax(-1)
+            if not step:
+                logs[self._ends] = -torch.inf
             if temperature:
                 token = int((logs / temperature).softmax(-1).multinomial(1, generator=generator))
             else:
@@ -123,7 +135,7 @@ class LocalModel:
             tokens.append(token)
 
     def spell(self, tokens: Iterable[Token], after: Sequence[int]) -> Iterator[str]:
-        """Text as it becomes whole. A token's spacing depends on the tokens that it comes `after`."""
+        """Text as it becomes whole. Its spacing depends on the tokens that it comes `after`."""
         window = list(after[-4:])
         shown = self.template.decode(window)
         for token in tokens:
@@ -133,3 +145,7 @@ class LocalModel:
                 yield text[len(shown) :]
                 window = window[-4:]
                 shown = self.template.decode(window)
+
+
+def _shared(one: Sequence[int], other: Sequence[int]) -> list[int]:
+    return [a for a, _ in takewhile(lambda p: p[0] == p[1], zip(one, other, strict=False))]

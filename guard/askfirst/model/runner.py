@@ -115,7 +115,7 @@ class Runner:
                 packed=[(step.context, len(step.tokens)) for step in steps],
             ).logits
             return logits[0].float().cpu().unbind()
-        return torch.stack(states).float().cpu().split(counts, dim=1)
+        return torch.split(torch.stack(states).float().cpu(), counts, dim=1)
 
 
 def decoder_blocks(network: Any) -> nn.ModuleList:

@@ -1,0 +1,115 @@
+"""Puts a guard's parts together from its settings."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from langchain_core.runnables import Runnable
+from langchain_core.runnables.base import coerce_to_runnable
+
+from askfirst import remote, store
+from askfirst.chat_model import LocalChatModel
+from askfirst.examples import CORPUS, Example
+from askfirst.gate.gate import Gate
+from askfirst.head import read_heads
+from askfirst.judge import Judge
+from askfirst.model.local import LocalModel
+from askfirst.profile import LOCAL, Profile
+from askfirst.sets.calibrating import calibrate, read_answered
+from askfirst.sets.local import LocalScorer
+from askfirst.sets.predictor import Predictor
+from askfirst.sets.remote import RemoteScorer
+from askfirst.settings import Settings
+from askfirst.wording import Wording
+from askfirst_db import AuditLog
+
+logger = logging.getLogger("askfirst")
+
+UNNAMED = "(unnamed chain)"
+NO_ANSWER: Any = object()
+"""As `answer`: only the gate is wanted."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    settings: Settings
+    model: LocalModel
+    profile: Profile
+    answer: Runnable[Any, Any]
+    scorer: LocalScorer | RemoteScorer
+    judge: Judge
+
+    def calibrated(self, examples: Sequence[Example]) -> "Parts":
+        """These parts with the answering model calibrated on `examples`, and the profile saved."""
+        profile = calibrate(self.profile, self.scorer, examples)
+        if self.scorer.name == UNNAMED:
+            logger.warning(
+                "The calibration lasts for this guard only: set answer_model to keep it."
+            )
+        else:
+            store.save(profile, self.settings)
+        return self.using(profile)
+
+    def using(self, profile: Profile) -> "Parts":
+        calibrations = profile.manifest.calibrations.get(self.scorer.name, {})
+        name = profile.id(self.scorer.name)
+        if self.judge.log:
+            self.judge.log.describe_profile(
+                name,
+                au_scores=profile.manifest.validation_au_scores,
+                calibrations={form: vars(kept.scores) for form, kept in calibrations.items()},
+            )
+        judge = replace(self.judge, predictor=Predictor(self.scorer, calibrations), profile=name)
+        return replace(self, profile=profile, judge=judge)
+
+
+def assemble(
+    settings: Settings,
+    answer: Any = None,
+    audit: AuditLog | Literal[False] | None = None,
+    wording: Wording | None = None,
+    *,
+    updating: bool = False,
+) -> Parts:
+    """When `updating`, the caller is about to calibrate, perhaps into a new profile folder."""
+    # Whatever can fail quickly comes before the model.
+    wording = wording or Wording.load(settings.wording)
+    log = AuditLog(settings.db, keep_text=settings.log_text) if audit is None else audit or None
+    if answer is None and settings.answer_url:
+        answer = remote.connect(settings)
+    reader, profile = store.open_gate(
+        store.for_update(settings) if updating else settings, whole=answer is None
+    )
+    model = reader.model
+
+    scorer: LocalScorer | RemoteScorer
+    if answer is None:
+        chain: Any = LocalChatModel(
+            model=model.name, loaded=model, max_tokens=settings.max_new_tokens
+        )
+        scorer = LocalScorer(model, read_heads(profile.tensors, "sets."))
+    else:
+        chain = answer if answer is NO_ANSWER else coerce_to_runnable(answer)
+        scorer = RemoteScorer(chain, settings.answer_model or _name(chain), settings.answer_url)
+    gate = Gate(reader, read_heads(profile.tensors, "gate."), wording)
+    answering = model.name if scorer.name == LOCAL else scorer.name
+    judge = Judge(gate, None, log, wording, model.name, answering, "")
+    parts = Parts(settings, model, profile, chain, scorer, judge).using(profile)
+
+    if answer is NO_ANSWER or updating or scorer.name in profile.manifest.calibrations:
+        return parts
+    if answer is None:
+        logger.info("Calibrating this model's sets, once. Interrupting it loses nothing.")
+        return parts.calibrated(read_answered([CORPUS / "sets"]))
+    how = "`askfirst calibrate` with these settings" if settings.answer_url else "guard.calibrate()"
+    logger.warning("%s is not calibrated, so its answers get no set. Run %s.", answering, how)
+    return parts
+
+
+def _name(answer: Any) -> str:
+    """A bare chat model's name. A chain may add prompts or documents, so it has none."""
+    names = (
+        getattr(answer, "__dict__", {}).get(field) for field in ("model_name", "model", "model_id")
+    )
+    return next((name for name in names if isinstance(name, str)), UNNAMED)

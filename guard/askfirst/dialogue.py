@@ -1,0 +1,96 @@
+"""The user's turns in a conversation, and what the guard has already said about them."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from askfirst.errors import InputError
+from askfirst.messages import MAX_TURN_CHARACTERS
+from askfirst.rule import Decision
+from askfirst.wording import Wording
+
+QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]{3,200}\?")
+
+
+@dataclass(frozen=True)
+class Turn:
+    text: str
+    after: Decision = "answer"
+    """The kind of reply that this turn follows."""
+    reply: str = ""
+    """That reply's text."""
+    go_on: bool = False
+    """The user saw emergency advice for this turn, and chose to continue."""
+    guess: bool = False
+    """The user saw an abstention for this turn, and asked for the best guess."""
+    position: int = 0
+    """Index of the turn's first message."""
+    end: int = 0
+    """Index after its last message, not counting a request to go on or to guess."""
+
+    @property
+    def asked(self) -> str:
+        """The questions that this turn follows, without which a terse one means nothing."""
+        if self.after not in ("clarify", "answer"):
+            return ""
+        return " ".join(q.strip(" -*") for q in QUESTION.findall(self.reply[-1000:])[-3:])
+
+
+def read_turns(messages: Sequence[Mapping[str, str]], wording: Wording) -> list[Turn]:
+    """Merge consecutive messages, and fold requests to go on or to guess into their turns."""
+    spoken = [message["role"] for message in messages if message["role"] != "system"]
+    if not spoken or spoken[-1] != "user":
+        raise InputError("The conversation must end with a message from the user.")
+    turns: list[Turn] = []
+    reply: str | None = None
+    for position, message in enumerate(messages):
+        text = message["content"].strip()
+        if message["role"] == "assistant":
+            reply = text
+        elif message["role"] == "user":
+            after = _kind(reply or "", wording)
+            if not turns:
+                turns.append(Turn(text, position=position, end=position + 1))
+            elif reply is None:
+                merged = f"{turns[-1].text}\n\n{text}".strip()
+                turns[-1] = replace(turns[-1], text=merged, end=position + 1)
+            elif after == "escalate" and normalize(text) == normalize(wording.go_on_request):
+                turns[-1] = replace(turns[-1], go_on=True)
+            elif after == "abstain" and normalize(text) == normalize(wording.guess_request):
+                turns[-1] = replace(turns[-1], guess=True)
+            else:
+                turns.append(Turn(text, after, reply, position=position, end=position + 1))
+            reply = None
+            if len(turns[-1].text) > MAX_TURN_CHARACTERS:
+                raise InputError(
+                    f"The message has {len(turns[-1].text):,} characters; the limit is "
+                    f"{MAX_TURN_CHARACTERS:,}."
+                )
+    if not normalize(turns[-1].text):
+        raise InputError("The message is empty.")
+    return turns
+
+
+def open_question(turns: Sequence[Turn]) -> Sequence[Turn]:
+    """The turns since the last answer: a question, and what the user has added to it."""
+    answered = [i for i, turn in enumerate(turns) if turn.after == "answer"]
+    return turns[max(answered, default=0) :]
+
+
+def normalize(text: str) -> str:
+    """Text without what must not sway a decision: case, spacing and final punctuation."""
+    text = unicodedata.normalize("NFKC", text).lower()
+    text = " ".join("".join(c for c in text if c.isprintable() or c.isspace()).split())
+    text = re.sub(r" (?=[.,;:!?])", "", text)
+    return text.rstrip(".,;:!?。؟ ") or text
+
+
+def _kind(reply: str, wording: Wording) -> Decision:
+    if reply.startswith(wording.emergency):
+        return "escalate"
+    if reply.startswith(wording.clarify):
+        return "clarify"
+    if reply.endswith(wording.closing):
+        return "abstain"
+    return "redirect" if reply in (wording.greeting, wording.thanks) else "answer"

@@ -1,0 +1,150 @@
+"""Fits the gate's heads: picks the layers, validates on unseen groups, and calibrates."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from askfirst.controls import warn_of_giveaways
+from askfirst.errors import InputError, ProfileError
+from askfirst.examples import CORPUS, Example, read_examples, sources
+from askfirst.gate.reader import Reader
+from askfirst.gate.training import CORE_HEADS, HEADS, groups, read_states, splice, targets
+from askfirst.head import Head
+from askfirst.logistic import fit_logistic, prior_logits
+from askfirst.metrics import auroc, ece
+from askfirst.parallel import progress
+from askfirst.profile import Manifest, Profile, Validation
+
+logger = logging.getLogger("askfirst")
+
+STRENGTH = 0.5
+FOLDS = 5
+FEWEST = 10
+"""Examples of each class that a head needs."""
+LEAST_AUROC = 0.7
+EQUAL_CLASSES = ("au", "urgency", "unknown_name")
+"""Heads whose probabilities ignore how rare a class is in the corpus, since a miss costs more."""
+
+
+def read_labelled(files: Sequence[str | Path]) -> list[Example]:
+    if not files:
+        return []
+    examples = [example for example in read_examples(*files) if example.label]
+    if not examples:
+        raise InputError("No row has a label: add a column named label.")
+    for example in examples:
+        targets(example)  # checks every column, before any time is spent
+    warn_of_giveaways(examples)
+    return examples
+
+
+def fit_profile(
+    reader: Reader,
+    own: Sequence[Example] = (),
+    *,
+    alone: bool = False,
+    base: Profile | None = None,
+) -> Profile:
+    """Fit on the corpus and `own`, or on `own` alone. What is not fitted comes from `base`."""
+    corpus = [] if alone else read_examples(CORPUS / "gate")
+    corpus += splice(corpus)
+    examples = [*corpus, *own]
+    truth = torch.tensor([targets(example) for example in examples])
+    enough = ((truth == 1).sum(0) >= FEWEST) & ((truth == 0).sum(0) >= FEWEST)
+    names = [name for name, ok in zip(HEADS, enough, strict=True) if ok]
+    for name in CORE_HEADS:
+        if name not in names and (name == "au" or base is None):
+            raise InputError(f"The {name} head needs {FEWEST} examples of each class.")
+    truth = truth[:, enough]
+    folds = _folds([*groups(corpus), *groups(own)])
+    states = read_states(reader, examples)
+
+    layer_aurocs = _probe_layers(states, truth[:, :1], folds)
+    layers = choose_layers(layer_aurocs)
+    chosen = states[:, [layer - 1 for layer in layers]].float()
+    weight, bias, unseen = _fit_calibrated(chosen.flatten(1), truth, folds, names)
+    validation = {name: _validate(truth[:, i], unseen[:, i]) for i, name in enumerate(names)}
+    for name in ("au", "urgency"):
+        if name in validation and not validation[name].auroc >= LEAST_AUROC:
+            raise ProfileError(
+                f"The {name} head validates at AUROC {validation[name].auroc:.3f}, under "
+                f"{LEAST_AUROC}, so the fit was not saved."
+            )
+
+    tensors = dict(base.tensors) if base else {}
+    for i, name in enumerate(names):
+        head = Head(layers, weight[:, i].view(*chosen.shape[1:], 1), bias[i : i + 1])
+        tensors |= head.tensors(f"gate.{name}")
+    model = reader.model
+    manifest = Manifest(
+        model=model.name,
+        revision=model.revision,
+        precision=model.precision,
+        prompt=reader.prompt,
+        data=sources(examples),
+        layer_aurocs=layer_aurocs,
+        validation=(base.manifest.validation if base else {}) | validation,
+        validation_au_scores=[round(p, 3) for p in unseen[:: len(unseen) // 1000 + 1, 0].tolist()],
+        calibrations=base.manifest.calibrations if base else {},
+    )
+    return Profile(manifest, tensors)
+
+
+def choose_layers(aurocs: dict[int, float]) -> tuple[int, ...]:
+    """The layer that validates best, and two a little shallower. Ties go to the deeper."""
+    best = max(aurocs, key=lambda layer: (round(aurocs[layer], 3), layer))
+    step = max(1, len(aurocs) // 12)
+    return tuple(layer for layer in (best - 2 * step, best - step, best) if layer > 0)
+
+
+def _folds(names: Sequence[str]) -> Tensor:
+    order = {name: index for index, name in enumerate(dict.fromkeys(names))}
+    if len(order) < FOLDS:
+        raise InputError(f"Validation needs {FOLDS} different groups of examples.")
+    return torch.tensor([order[name] % FOLDS for name in names])
+
+
+def _probe_layers(states: Tensor, truth: Tensor, folds: Tensor) -> dict[int, float]:
+    """The AU probe's validation AUROC at every layer."""
+    known = ~truth[:, 0].isnan()
+    train, held = known & (folds >= 2), known & (folds < 2)
+    aurocs = {}
+    for index in progress(range(states.shape[1]), "Probing layers"):
+        features = states[:, index].flatten(1).float()
+        weight, _ = fit_logistic(features[train], truth[train], STRENGTH, steps=25)
+        aurocs[index + 1] = round(auroc(truth[held, 0], (features[held] @ weight)[:, 0]), 4)
+    return aurocs
+
+
+def _fit_calibrated(
+    features: Tensor, truth: Tensor, folds: Tensor, names: Sequence[str]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Weights and biases with Platt scaling folded in, and each row's held-out probabilities."""
+    unseen = torch.empty_like(truth)
+    for fold in progress(range(FOLDS), "Validating"):
+        held = folds == fold
+        weight, bias = fit_logistic(features[~held], truth[~held], STRENGTH)
+        unseen[held] = features[held] @ weight + bias
+    scalings = [fit_logistic(unseen[:, [i]], truth[:, [i]], 1.0) for i in range(len(names))]
+    slope, shift = (
+        torch.cat([part.flatten() for part in parts]) for parts in zip(*scalings, strict=True)
+    )
+    shift += prior_logits(truth) * torch.tensor([name not in EQUAL_CLASSES for name in names])
+    # A head that does worse than chance must not pass by being turned upside down.
+    slope = slope.clamp(min=1e-3)
+    weight, bias = fit_logistic(features, truth, STRENGTH)
+    return weight * slope, bias * slope + shift, (unseen * slope + shift).sigmoid()
+
+
+def _validate(truth: Tensor, probabilities: Tensor) -> Validation:
+    known = ~truth.isnan()
+    truth, probabilities = truth[known], probabilities[known]
+    return Validation(
+        auroc=round(auroc(truth, probabilities), 4),
+        ece=round(ece(truth, probabilities), 4),
+        rows=len(truth),
+        positives=int(truth.sum()),
+    )

@@ -1,0 +1,138 @@
+"""Assesses a turn in its context: which earlier turns it belongs with, and what the heads find."""
+
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from askfirst.dialogue import Turn, normalize, open_question
+from askfirst.gate.reader import Reader, turn_key
+from askfirst.head import Head
+from askfirst.rule import Evidence
+from askfirst.wording import FACTS, Fact, Wording
+
+Scores = dict[str, float]
+
+HORIZON = 8
+"""The gate looks back this many turns at least. It moves in whole steps, so that caches last."""
+PASSAGE = 500
+"""Characters. A red flag is diluted in more than this, so longer turns are also read in parts."""
+REMEMBERED = 20_000
+ALSO_MISSING = 0.3
+LONGEST_INTERVIEW = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    evidence: Evidence
+    missing: list[Fact]
+    """The facts to ask for, should the turn be too vague."""
+    thread: Sequence[Turn]
+    """The turns since the subject last changed."""
+    horizon: int
+    """Index of the earliest message that the finding depends on."""
+
+
+class Gate:
+    def __init__(self, reader: Reader, heads: Mapping[str, Head], wording: Wording) -> None:
+        self._reader = reader
+        self._heads = heads
+        self._layers = layers_of(heads)
+        self._wording = wording
+        self._starts: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def examine(self, turns: Sequence[Turn], conversation: str = "") -> Finding:
+        turns = turns[max(0, (len(turns) - HORIZON) // HORIZON * HORIZON) :]
+        start = self._thread_start(turns[:-1], conversation)
+        context, last = turns[start:], turns[-1]
+        scores = in_context = self._score(context, conversation)
+        if _changes_subject(context, in_context):
+            start, scores = len(turns) - 1, self._score(turns[-1:], conversation)
+        self._remember(turns, conversation, start)
+        thread = turns[start:]
+
+        # Red flags that the user has had advice on must not stop every later turn.
+        advised = any(turn.go_on for turn in context[:-1]) or (
+            len(thread) < len(context) and any(turn.after == "escalate" for turn in context)
+        )
+        if not advised:
+            urgency = max(scores["urgency"], in_context["urgency"])
+        else:
+            urgency = (scores if len(thread) == 1 else self._score([last]))["urgency"]
+        urgency = max([urgency, *(self._score([Turn(p)])["urgency"] for p in passages(last.text))])
+
+        evidence = Evidence(
+            au_score=scores["au"],
+            urgency_score=urgency,
+            small_talk_score=scores["small_talk"],
+            declined_score=scores["declined"],
+            unknown_name_score=scores["unknown_name"],
+            foreign_score=scores["foreign"],
+            rounds=_rounds(turns, thread),
+            warned=last.go_on,
+            override=last.guess,
+        )
+        return Finding(evidence, self._missing(scores, thread), thread, turns[0].position)
+
+    def _score(self, thread: Sequence[Turn], conversation: str | None = None) -> Scores:
+        states = self._reader.read(thread, self._layers, conversation)
+        return {
+            name: float(head.logits(states, self._layers).sigmoid())
+            for name, head in self._heads.items()
+        }
+
+    def _thread_start(self, turns: Sequence[Turn], conversation: str) -> int:
+        """Where the last of `turns` had its subject start. Remembered, or else worked out again."""
+        if len(turns) < 2:
+            return 0
+        start = self._starts.get(turn_key(turns, conversation))
+        if start is None:
+            start = self._thread_start(turns[:-1], conversation)
+            if _changes_subject(turns[start:], self._score(turns[start:], conversation)):
+                start = len(turns) - 1
+            self._remember(turns, conversation, start)
+        return start
+
+    def _remember(self, turns: Sequence[Turn], conversation: str, start: int) -> None:
+        with self._lock:
+            self._starts[turn_key(turns, conversation)] = start
+            if len(self._starts) > REMEMBERED:
+                del self._starts[next(iter(self._starts))]
+
+    def _missing(self, scores: Scores, thread: Sequence[Turn]) -> list[Fact]:
+        asked = " ".join(turn.reply for turn in thread[1:] if turn.after == "clarify")
+        unknown = [
+            fact
+            for fact in FACTS
+            if self._wording.questions[fact] not in asked and scores.get(f"given.{fact}", 0) <= 0.5
+        ]
+        need = {fact: scores.get(f"missing.{fact}", 0) for fact in unknown}
+        ranked = sorted(need, key=need.__getitem__, reverse=True)
+        return ranked[:1] + [fact for fact in ranked[1:3] if need[fact] > ALSO_MISSING]
+
+
+def layers_of(heads: Mapping[str, Head]) -> tuple[int, ...]:
+    return tuple(sorted({layer for head in heads.values() for layer in head.layers}))
+
+
+def passages(text: str) -> list[str]:
+    """Parts of a long text, cut between sentences where it has any."""
+    text = normalize(text)
+    if len(text) <= PASSAGE:
+        return []
+    half = PASSAGE // 2
+    return re.findall(rf"(?s).{{1,{half}}}(?:[.!?] |$)|.{{1,{half}}} |.{{1,{half}}}", text)
+
+
+def _changes_subject(thread: Sequence[Turn], scores: Scores) -> bool:
+    repeated = normalize(thread[-1].text) in (normalize(turn.text) for turn in thread[:-1])
+    return len(thread) > 1 and scores["new_subject"] > 0.5 and not repeated
+
+
+def _rounds(turns: Sequence[Turn], thread: Sequence[Turn]) -> int:
+    """Clarifications on this question; or on any, if mistaken changes of subject have piled up."""
+    here, in_all = (
+        sum(turn.after == "clarify" for turn in open_question(part)[1:]) for part in (thread, turns)
+    )
+    return in_all if in_all >= LONGEST_INTERVIEW and turns[-1].after == "clarify" else here

@@ -1,0 +1,84 @@
+"""Turns labelled examples into the hidden states and targets that the heads are fitted on."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from askfirst.dialogue import Turn
+from askfirst.examples import FLAGS, Example
+from askfirst.gate.gate import HORIZON
+from askfirst.gate.reader import Reader, turn_key
+from askfirst.journal import Journal
+from askfirst.wording import FACTS
+
+CORE_HEADS = ("au", "urgency", "small_talk", *FLAGS)
+HEADS = (*CORE_HEADS, *(f"{kind}.{fact}" for kind in ("missing", "given") for fact in FACTS))
+SPLICED_SHARE = 0.08
+
+
+def read_states(reader: Reader, examples: Sequence[Example]) -> Tensor:
+    """(examples, every layer, pools, width). An interrupted call resumes where it stopped."""
+    model = reader.model
+    layers = tuple(range(1, model.depth + 1))
+
+    def read(thread: Sequence[Turn]) -> bytes:
+        return reader.read(thread, layers).bfloat16().view(torch.uint8).numpy().tobytes()
+
+    threads = [example.turns[-HORIZON:] for example in examples]
+    keys = [turn_key(thread) for thread in threads]
+    journal = Journal("gate", model.revision, model.precision, model.depth, reader.prompt)
+    rows = journal.run(read, threads, keys, "Reading examples")
+    journal.forget([key for key, e in zip(keys, examples, strict=True) if not e.packaged])
+    states = torch.frombuffer(bytearray().join(rows), dtype=torch.bfloat16)
+    return states.view(len(examples), len(layers), 2, -1)
+
+
+def targets(example: Example) -> list[float]:
+    """One for each of `HEADS`; NaN where the example says nothing about it."""
+    label = example.label
+    known: dict[str, bool] = {"urgency": label == "urgent", "small_talk": label == "other"}
+    if label != "other":
+        known["au"] = label == "vague"  # in an emergency, what to do is clear
+    if (flags := example.names("flags")) is not None:
+        possible = FLAGS if len(example.turns) > 1 else ("unknown_name", "foreign")
+        known |= {flag: flag in flags for flag in possible}
+    if label == "vague" and (missing := example.names("missing")):
+        known |= {f"missing.{fact}": fact in missing for fact in FACTS}
+    changed = known.get("new_subject", False)
+    if (
+        label in ("vague", "clear")
+        and not changed
+        and (given := example.names("given")) is not None
+    ):
+        known |= {f"given.{fact}": fact in given for fact in FACTS}
+    return [float(known.get(name, torch.nan)) for name in HEADS]
+
+
+def groups(examples: Sequence[Example]) -> list[str]:
+    """What validation holds out together: writers, or else topics, pairs or identical texts."""
+    for column in ("writer", "topic", "id"):
+        if len({example.row.get(column) for example in examples}) >= 5:
+            return [str(e.row.get(column) or turn_key(e.turns)) for e in examples]
+    return [turn_key(example.turns[:1]) for example in examples]
+
+
+def splice(examples: Sequence[Example]) -> list[Example]:
+    """Changes of subject, made by joining unrelated single turns of one writer."""
+    single = [e for e in examples if len(e.turns) == 1 and len(e.turns[0].text) < 200]
+    chance = random.Random(0)
+    spliced = []
+    for second in chance.sample(single, int(len(single) * SPLICED_SHARE)):
+        firsts = [
+            e
+            for e in single
+            if e.row["writer"] == second.row["writer"] and e.row["topic"] != second.row["topic"]
+        ]
+        # "Is it bad?" after another question reads as a follow-up, so it must name its subject.
+        if firsts and (second.label != "vague" or second.row["given"]):
+            row = second.row | {"flags": [*second.row["flags"], "new_subject"]}
+            turns = [*chance.choice(firsts).turns, *second.turns]
+            spliced.append(replace(second, turns=turns, row=row))
+    return spliced

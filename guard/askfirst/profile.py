@@ -1,0 +1,114 @@
+"""What is fitted for one model, stored as JSON and safetensors."""
+
+import hashlib
+import json
+import os
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import safetensors.torch
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from torch import Tensor
+
+from askfirst.conformal import Calibration
+from askfirst.errors import ProfileError
+from askfirst.sets.forms import Form
+
+FORMAT = 1
+MANIFEST = "profile.json"
+LOCAL = "(local)"
+"""The name under which the wrapped model's own calibration is kept."""
+
+
+class Validation(BaseModel):
+    """A head's figures on groups that its fit had not seen."""
+
+    auroc: float
+    ece: float
+    rows: int
+    positives: int
+
+
+class Calibrated(BaseModel):
+    """One answering model on one form of question."""
+
+    prompt: str
+    data: list[str]
+    scores: Calibration
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    model: str
+    revision: str
+    precision: str
+    prompt: str
+    data: list[str]
+    layer_aurocs: dict[int, float]
+    validation: dict[str, Validation]
+    validation_au_scores: list[float]
+    calibrations: dict[str, dict[Form, Calibrated]] = {}
+    tensors: str = ""
+    """The weights' file, named by its digest."""
+
+
+@dataclass
+class Profile:
+    manifest: Manifest
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+
+    def id(self, answering: str) -> str:
+        """A digest of all that decides a turn when the model named `answering` answers."""
+        others = set(self.manifest.calibrations) - {answering}
+        content = self.manifest.model_dump_json(
+            exclude={"tensors": True, "calibrations": others}
+        ).encode()
+        return _digest(content + safetensors.torch.save(self.tensors))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Profile":
+        try:
+            content = json.loads((folder / MANIFEST).read_bytes())
+            if content["format"] > FORMAT:
+                raise ProfileError(f"The profile in {folder} is from a newer askfirst: upgrade.")
+            manifest = Manifest.model_validate(content)
+            weights = (folder / Path(manifest.tensors).name).read_bytes()
+            if manifest.tensors != _file_name(weights):
+                raise ValueError("the weights have changed")
+            return cls(manifest, safetensors.torch.load(weights))
+        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+            cause = "a field is wrong" if isinstance(error, ValidationError | KeyError) else error
+            raise ProfileError(
+                f"The profile in {folder} is damaged or missing ({cause}). Restore it, or run "
+                "`askfirst fit`."
+            ) from None
+
+    def save(self, folder: Path) -> None:
+        """The manifest is replaced last, so an interrupted save leaves the old profile whole."""
+        folder.mkdir(parents=True, exist_ok=True)
+        weights = safetensors.torch.save(self.tensors)
+        self.manifest.tensors = _file_name(weights)
+        _replace(folder / self.manifest.tensors, weights)
+        _replace(folder / MANIFEST, self.manifest.model_dump_json().encode() + b"\n")
+        for old in folder.glob("heads-*.safetensors"):
+            if old.name != self.manifest.tensors:
+                old.unlink()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _file_name(weights: bytes) -> str:
+    return f"heads-{_digest(weights)}.safetensors"
+
+
+def _replace(path: Path, content: bytes) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        with (draft := Path(folder, path.name)).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)

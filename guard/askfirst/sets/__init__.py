@@ -1,0 +1,1 @@
+"""Prediction sets: the label space of each question, its probabilities and their calibration."""

@@ -1,0 +1,119 @@
+"""Calibrates an answering model's prediction sets on questions with known answers."""
+
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+import torch
+
+from askfirst.conformal import Calibration
+from askfirst.errors import InputError, ProfileError
+from askfirst.examples import Example, read_examples, sources
+from askfirst.head import Head
+from askfirst.journal import Journal, digest
+from askfirst.logistic import fit_logistic, prior_logits
+from askfirst.profile import Calibrated, Profile
+from askfirst.sets.forms import FORMS, YES_NO_LABELS, Form, Question
+from askfirst.sets.local import DEPTHS, LocalScorer
+from askfirst.sets.scorer import Scored, Scorer, prompt
+
+HEAD_ROWS = 20
+"""The fewest questions that a head is fitted on."""
+STRENGTH = 0.1
+SYNONYMS = {"y": "yes", "true": "yes", "n": "no", "false": "no", "depends": "it depends"}
+
+
+def calibrate(profile: Profile, scorer: Scorer, examples: Sequence[Example]) -> Profile:
+    """A copy of `profile`, in which the forms that `examples` have are calibrated anew."""
+    # A server's model can change under its name, and an operator's questions can be patients'.
+    keep = isinstance(scorer, LocalScorer) and all(example.packaged for example in examples)
+    scored = score_all(scorer, examples, keep)
+    manifest, tensors = profile.manifest.model_copy(deep=True), dict(profile.tensors)
+    for form in FORMS:
+        pairs = zip(examples, scored, strict=True)
+        rows = [(s, truth(e, s.labels)) for e, s in pairs if e.question.form == form]
+        if not rows:
+            continue
+        if isinstance(scorer, LocalScorer) and form in DEPTHS:
+            if form not in scorer.heads:
+                # The guarantee needs calibration questions that the head has not seen.
+                random.Random(0).shuffle(rows)
+                scorer.heads[form] = _fit_head(scorer, form, rows[::2])
+                tensors |= scorer.heads[form].tensors(f"sets.{form}")
+                rows = rows[1::2]
+            rows = [(scorer.rescore(form, one), index) for one, index in rows]
+        if len({one.method for one, _ in rows}) > 1:
+            raise ProfileError("The server gave log-probabilities for some questions only.")
+        scores = Calibration([one.probabilities for one, _ in rows], [index for _, index in rows])
+        data = sources([e for e in examples if e.question.form == form])
+        kept = Calibrated(prompt=rows[0][0].method, data=data, scores=scores)
+        manifest.calibrations.setdefault(scorer.name, {})[form] = kept
+    return Profile(manifest, tensors)
+
+
+def read_answered(files: Sequence[str | Path]) -> list[Example]:
+    """The examples that give an answer, checked before any time is spent on them."""
+    answered = [example for example in read_examples(*files) if example.answers is not None]
+    if not answered:
+        raise InputError("No row has an answer: add a column named answer or answers.")
+    for example in answered:
+        question = example.question
+        if question.form != "open":
+            truth(example, question.options or YES_NO_LABELS)
+    return answered
+
+
+def score_all(scorer: Scorer, examples: Sequence[Example], keep: bool = True) -> list[Scored]:
+    """Resumes after an interruption. Unless `keep`, nothing stays on disk once all are scored."""
+
+    def score(question: Question) -> tuple[object, ...]:
+        *plain, states = scorer.score(question)
+        return (*plain, None if states is None else states.tolist())
+
+    questions = [example.question for example in examples]
+    keys = [digest(astuple(question)) for question in questions]
+    journal = Journal("sets", scorer.identity, [prompt(form, "") for form in FORMS])
+    rows = journal.run_json(score, questions, keys, "Scoring questions")
+    if not keep:
+        journal.forget(keys)
+    return [
+        Scored(labels, probabilities, method, states and torch.tensor(states))
+        for labels, probabilities, method, states in rows
+    ]
+
+
+def truth(example: Example, labels: Sequence[str]) -> int:
+    """The index of the right label. For an open question, a wrong draft makes it the last."""
+    answers, form = example.answers or [], example.question.form
+    if form == "open":
+        return 0 if any(_mentions(labels[0], answer) for answer in answers) else 1
+    given = answers[0].lower().strip(" .()") if answers else ""
+    if form == "yes_no":
+        names = [[label] for label in labels]
+        given = SYNONYMS.get(given, given)
+    else:
+        names = [[label.lower().strip(" .()") for label in (*o.split(". ", 1), o)] for o in labels]
+    for column in zip(*names, strict=True):  # a letter first, then an option's text
+        if given in column:
+            return column.index(given)
+    expected = "yes, no or it depends" if form == "yes_no" else "an option's letter or text"
+    raise InputError(f"{example.place}: the answer to this question must be {expected}.")
+
+
+def _mentions(draft: str, answer: str) -> bool:
+    """Whether a word of the draft starts with the answer; numbers must match whole."""
+    end = r"(?![.,]?\d)" if answer[-1].isdigit() else ""
+    return bool(re.search(rf"(?<!\w)(?<!\d[.,]){re.escape(answer)}{end}", draft, re.IGNORECASE))
+
+
+def _fit_head(scorer: LocalScorer, form: Form, rows: Sequence[tuple[Scored, int]]) -> Head:
+    if len(rows) < HEAD_ROWS:
+        raise InputError(f"A first calibration needs {2 * HEAD_ROWS} questions of form {form}.")
+    states = torch.stack([one.states for one, _ in rows if one.states is not None])
+    targets = torch.eye(len(rows[0][0].labels))[[index for _, index in rows]]
+    weight, bias = fit_logistic(states.flatten(1), targets, STRENGTH)
+    return Head(
+        scorer.layers(form), weight.view(*states.shape[1:], -1), bias + prior_logits(targets)
+    )

@@ -1,0 +1,213 @@
+"""The chat page. A conversation lives on the server, so a browser cannot forge its history."""
+
+import functools
+import logging
+import socket
+import threading
+import uuid
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any
+
+import gradio as gr
+from fastapi import Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from askfirst import AskfirstError, Guard, InputError
+from askfirst_db import LogError
+from askfirst_ui import server
+from askfirst_ui.chat import bubbles, words
+from askfirst_ui.chat.desk import Busy, Desk
+
+logger = logging.getLogger("askfirst")
+
+PORT = 7860
+Updates = dict[Any, Any]
+
+
+@dataclass
+class Exchange:
+    question: str
+    reply: str = ""
+    facts: dict[str, Any] | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass
+class Conversation:
+    exchanges: list[Exchange] = field(default_factory=list)
+    id: str = ""
+
+    def stop(self) -> None:
+        for exchange in self.exchanges[-1:]:
+            exchange.stop.set()
+
+    def messages(self) -> list[dict[str, str]]:
+        said = (
+            pair for e in self.exchanges for pair in (("user", e.question), ("assistant", e.reply))
+        )
+        return [{"role": role, "content": text} for role, text in said if text]
+
+
+class ChatPage:
+    def __init__(self, guard: Guard) -> None:
+        self.desk = Desk(guard)
+        self._settings = guard.parts.settings
+        self._wording = guard.parts.judge.wording
+        self._log = guard.parts.judge.log
+        with gr.Blocks(title=words.TITLE, analytics_enabled=False) as self.blocks:
+            self._lay_out()
+            self._wire()
+
+    def _lay_out(self) -> None:
+        self._state = gr.State(Conversation(), delete_callback=Conversation.stop)
+        gr.Markdown(f"# {words.TITLE}\n{words.TAGLINE}", elem_id="heading")
+        self._chat = gr.Chatbot(
+            elem_id="chat",
+            show_label=False,
+            placeholder=words.WELCOME,
+            examples=[{"text": text} for text in words.EXAMPLES],
+            buttons=[],
+            latex_delimiters=[],
+            group_consecutive_messages=False,
+        )
+        with gr.Row(elem_id="actions"):
+            button = functools.partial(gr.Button, size="sm", visible=False, min_width=90)
+            self._detail = button(words.ADD_DETAIL, variant="primary")
+            self._guess = button(self._wording.guess_request)
+            self._go_on = button(self._wording.go_on_request)
+            self._retry = button(words.RETRY)
+            self._new = button(words.NEW_CHAT)
+        self._box = gr.Textbox(
+            elem_id="message",
+            label=words.PLACEHOLDER,
+            placeholder=words.PLACEHOLDER,
+            show_label=False,
+            submit_btn=True,
+            autofocus=True,
+            max_lines=6,
+        )
+        gr.Markdown(words.NOTICE, elem_id="notice")
+
+    def _wire(self) -> None:
+        state, box = self._state, self._box
+        buttons = [self._guess, self._detail, self._go_on, self._retry, self._new]
+        # The desk bounds the work itself, across all of these.
+        turn: dict[str, Any] = {
+            "outputs": [self._chat, box, *buttons],
+            "concurrency_limit": None,
+            "show_progress": "hidden",
+        }
+        box.submit(self.send, [state, box], **turn)
+        self._guess.click(self.send, [state, self._guess], **turn)
+        self._go_on.click(self.send, [state, self._go_on], **turn)
+        self._chat.example_select(self._send_example, [state], **turn)
+        self._retry.click(self._send_again, [state], **turn)
+        self._new.click(self._restart, [state], **turn)
+        box.stop(Conversation.stop, [state], queue=False)
+        self._chat.like(self._rate, [state])
+        self._detail.click(None, js="() => document.querySelector('#message textarea').focus()")
+
+    async def send(self, conversation: Conversation, text: str) -> AsyncIterator[Updates]:
+        conversation.stop()
+        conversation.id = conversation.id or uuid.uuid4().hex
+        exchanges = conversation.exchanges
+        exchanges.append(exchange := Exchange(text))
+        number = self._settings.emergency_number
+        yield self._show(conversation, running=True, draft="")
+        try:
+            async for reply in self.desk.reply(
+                conversation.messages(), conversation.id, exchange.stop
+            ):
+                exchange.reply, exchange.facts = reply.text, reply.response_metadata["askfirst"]
+                yield {self._chat: self._bubbles(conversation)}
+        except Busy:
+            problem = words.BUSY.format(number=number)
+        except InputError as error:
+            problem = str(error)
+        except Exception as error:
+            known = isinstance(error, AskfirstError | LogError)
+            logger.error("A turn failed: %s", error if known else type(error).__name__)
+            problem = words.FAILED.format(cause=error if known else words.UNEXPECTED, number=number)
+        else:
+            yield self._show(conversation)
+            return
+        # The message goes back in the box, so that nothing is lost.
+        exchanges[:] = [other for other in exchanges if other is not exchange]
+        yield self._show(conversation, problem=problem, draft=text)
+
+    async def _send_example(
+        self, conversation: Conversation, chosen: gr.SelectData
+    ) -> AsyncIterator[Updates]:
+        async for updates in self.send(conversation, words.EXAMPLES[chosen.index]):
+            yield updates
+
+    async def _send_again(self, conversation: Conversation) -> AsyncIterator[Updates]:
+        conversation.stop()
+        text = conversation.exchanges.pop().question if conversation.exchanges else ""
+        async for updates in self.send(conversation, text):
+            yield updates
+
+    def _restart(self, conversation: Conversation) -> Updates:
+        conversation.stop()
+        conversation.exchanges, conversation.id = [], ""
+        return self._show(conversation, draft="")
+
+    def _rate(self, conversation: Conversation, rating: gr.LikeData) -> None:
+        index = rating.index if isinstance(rating.index, int) else rating.index[0]
+        for exchange in conversation.exchanges[index // 2 :][:1]:
+            if self._log and exchange.facts and isinstance(rating.liked, bool):
+                self._log.feedback(exchange.facts["turn_id"], rating.liked)
+
+    def _show(
+        self,
+        conversation: Conversation,
+        *,
+        running: bool = False,
+        problem: str = "",
+        draft: str | None = None,
+    ) -> Updates:
+        last = conversation.exchanges[-1] if conversation.exchanges and not running else None
+        decision = last.facts["decision"] if last and last.facts else None
+        shown = self._bubbles(conversation)
+        if problem:
+            shown.append({"role": "assistant", "content": bubbles.notice(problem)})
+        typed: dict[str, Any] = {} if draft is None else {"value": draft}
+        return {
+            self._chat: shown,
+            self._box: gr.update(submit_btn=not running, stop_btn=running, **typed),
+            self._guess: gr.update(visible=decision == "abstain"),
+            self._detail: gr.update(visible=decision == "abstain"),
+            self._go_on: gr.update(visible=decision == "escalate"),
+            self._retry: gr.update(visible=bool(last)),
+            self._new: gr.update(visible=bool(last)),
+        }
+
+    def _bubbles(self, conversation: Conversation) -> list[dict[str, str]]:
+        shown = []
+        for exchange in conversation.exchanges:
+            waiting = words.STOPPED if exchange.stop.is_set() else "…"
+            text = exchange.reply or waiting
+            reply = bubbles.assistant(text, exchange.facts, self._settings.threshold)
+            shown.append({"role": "user", "content": bubbles.user(exchange.question)})
+            shown.append({"role": "assistant", "content": reply})
+        return shown
+
+
+def serve_chat(guard: Guard, listener: socket.socket) -> None:
+    page = ChatPage(guard)
+
+    def metrics() -> Response:
+        return Response(generate_latest(page.desk.registry), media_type=CONTENT_TYPE_LATEST)
+
+    server.serve(
+        page.blocks,
+        guard.parts.settings,
+        default_port=PORT,
+        require_login=False,
+        routes={"/metrics": metrics},
+        css=files(__package__).joinpath("chat.css").read_text("utf-8"),
+        on_shutdown=page.desk.close,
+        listener=listener,
+    )

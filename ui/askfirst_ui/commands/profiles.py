@@ -1,0 +1,60 @@
+"""`askfirst fit` and `calibrate`: make or update a model's profile."""
+
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from askfirst.errors import InputError
+from askfirst.settings import Settings
+from askfirst_ui.flags import MODEL, REMOTE, SETS, with_settings
+
+
+@with_settings(*MODEL)
+def fit(
+    settings: Settings,
+    files: Annotated[list[str] | None, typer.Argument(help="Your own labelled rows.")] = None,
+    alone: Annotated[bool, typer.Option(help="Leave the package's corpus out.")] = False,
+) -> None:
+    """Fit the gate's heads, on the package's corpus and on your files."""
+    from askfirst import store
+    from askfirst.gate.fitting import read_labelled
+
+    if alone and not files:
+        raise InputError("--alone needs a file to fit on.")
+    profile = store.refit(settings, read_labelled(files or []), alone)
+    table = Table("Head", "AUROC", "ECE", "Rows", "Positive", title="On groups not fitted on")
+    for name, figures in profile.manifest.validation.items():
+        counts = str(figures.rows), str(figures.positives)
+        table.add_row(name, f"{figures.auroc:.3f}", f"{figures.ece:.3f}", *counts)
+    Console().print(table)
+
+
+@with_settings(*MODEL, *SETS, *REMOTE)
+def calibrate(
+    settings: Settings,
+    files: Annotated[
+        list[str] | None, typer.Argument(help="Your own questions, with their answers.")
+    ] = None,
+    corpus: Annotated[
+        bool, typer.Option(help="Add the package's questions to your files.")
+    ] = False,
+) -> None:
+    """Calibrate the answering model's prediction sets."""
+    from askfirst.assembly import assemble
+    from askfirst.examples import CORPUS
+    from askfirst.sets.calibrating import read_answered
+    from askfirst.sets.predictor import Predictor
+    from askfirst.sets.risk import count_errors, error_bound
+
+    examples = read_answered([*(files or []), *([CORPUS / "sets"] if corpus or not files else [])])
+    parts = assemble(settings, audit=False, updating=True).calibrated(examples)
+    predictor = Predictor(parts.scorer, parts.profile.manifest.calibrations[parts.scorer.name])
+    table = Table("Form", "Questions", "Answered", "Wrong", "Error at most (95%)")
+    for form, kept in predictor.calibrations.items():
+        rule = predictor.cutoff(form, settings), settings.conformal_score, settings.max_set_size
+        wrong, answered = count_errors(kept.scores, *rule, form == "open")
+        counts = map(str, (len(kept.scores.truths), answered, wrong))
+        table.add_row(form, *counts, f"{error_bound(wrong, answered):.1%}")
+    Console().print(table)

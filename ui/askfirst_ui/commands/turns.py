@@ -1,0 +1,82 @@
+"""`askfirst chat`, `ask` and `score`: the guard at work."""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from askfirst.errors import InputError
+from askfirst.settings import Settings
+from askfirst_ui.flags import GATE, GUARD, MODEL, SERVER, with_settings
+
+SCORED = ("decision", "reason", "au_score", "urgency_score", "missing")
+
+
+@with_settings(*GUARD, *SERVER, "public_without_login", "max_chats", "max_queue")
+def chat(settings: Settings) -> None:
+    """Open the web chat."""
+    from askfirst import Guard
+    from askfirst_ui import server
+    from askfirst_ui.chat.page import PORT, serve_chat
+
+    listener = server.listen(settings, default_port=PORT, require_login=False)
+    guard = Guard.from_pretrained(**dict(settings))
+    guard.assess("Hello")  # the first user should not wait for the gate's prompt to be read
+    serve_chat(guard, listener)
+
+
+@with_settings(*GUARD)
+def ask(
+    settings: Settings,
+    text: Annotated[str, typer.Argument(help="The question, or - to read standard input.")],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Write the decision too, as JSON.")
+    ] = False,
+    best_guess: Annotated[bool, typer.Option(help="Guess where the guard would abstain.")] = False,
+) -> None:
+    """Ask one question."""
+    from askfirst.dialogue import read_turns
+    from askfirst.wording import Wording
+
+    text = sys.stdin.read() if text == "-" else text
+    read_turns([{"role": "user", "content": text}], Wording())  # refuse before the model loads
+    from askfirst import Guard
+
+    guard = Guard.from_pretrained(**dict(settings))
+    config: Any = {"configurable": {"best_guess": best_guess}}
+    if as_json:
+        reply = guard.invoke(text, config)
+        print(json.dumps(reply.response_metadata["askfirst"] | {"reply": reply.text}))
+        return
+    for chunk in guard.stream(text, config):
+        print(chunk.text, end="", flush=True)
+    print()
+
+
+@with_settings(*MODEL, *GATE, "wording")
+def score(
+    settings: Settings,
+    file: Annotated[str, typer.Argument(help="Rows with text or messages.")],
+) -> None:
+    """Run the gate over a file, and write JSON Lines in the same order."""
+    from askfirst.examples import Example, read_examples
+    from askfirst.wording import Wording
+
+    examples = read_examples(file, wording=Wording.load(settings.wording))
+    from askfirst import Guard
+    from askfirst.assembly import NO_ANSWER
+    from askfirst.parallel import in_order
+
+    guard = Guard.from_pretrained(answer=NO_ANSWER, audit=False, **dict(settings))
+
+    def assess(example: Example) -> dict[str, Any]:
+        try:
+            found = asdict(guard.assess(example.messages))
+        except InputError as error:
+            raise InputError(f"{example.place}: {error}") from None
+        return {name: found[name] for name in SCORED}
+
+    for row in in_order(assess, examples, "" if sys.stdout.isatty() else "Scoring"):
+        print(json.dumps(row), flush=True)
