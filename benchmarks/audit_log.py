@@ -66,7 +66,7 @@ def logging_cost(log: AuditLog) -> None:
         log.record(turn)
         log.finish(turn.turn_id, "done", traffic.REPLY, timings)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"  record and finish: {wall * 2:.2f} ms with syncs, {cpu * 2:.2f} ms of our CPU")
+    print(f"  record and finish: {wall * 2:.2f} ms in all, {cpu * 2:.2f} ms of our CPU")
 
 
 def build(target: str, count: int) -> None:
@@ -150,6 +150,9 @@ def main() -> None:
             with temporary_postgres() as server:
                 print("PostgreSQL")
                 writing(server.new_database)
+                print("PostgreSQL, not waiting for syncs")
+                with AuditLog(f"{server.new_database()}?options=-csynchronous_commit%3Doff") as log:
+                    logging_cost(log)
         for count in arguments.turns if arguments.part != "writing" else []:
             path = Path(arguments.folder or folder, f"{count}.sqlite3")
             if not path.exists():
