@@ -5,7 +5,6 @@ import tempfile
 
 import pytest
 from huggingface_hub.constants import HF_HOME
-
 from models import SMALL, make_tiny
 
 # Set on import, so that servers and commands started by any fixture inherit them.

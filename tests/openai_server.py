@@ -33,7 +33,9 @@ class _Handler(BaseHTTPRequestHandler):
             time.sleep(1.5)
             return
         self.send_response(fault if isinstance(fault, int) else 200)
-        self.send_header("content-type", "text/event-stream" if body.get("stream") else "application/json")
+        self.send_header(
+            "content-type", "text/event-stream" if body.get("stream") else "application/json"
+        )
         self.end_headers()
         if isinstance(fault, int):
             self._write(json.dumps({"error": {"message": f"Refused {key}"}}))
@@ -45,7 +47,11 @@ class _Handler(BaseHTTPRequestHandler):
                 self._write("data: [DONE]\n\n")
         else:
             word = "No" if "virus" in body["messages"][-1]["content"] else "Yes"
-            choice = {"index": 0, "message": {"role": "assistant", "content": word}, "finish_reason": "stop"}
+            choice = {
+                "index": 0,
+                "message": {"role": "assistant", "content": word},
+                "finish_reason": "stop",
+            }
             if body.get("logprobs") and self.server.logprobs:
                 top = [{"token": word, "logprob": math.log(0.9)}, {"token": "Um", "logprob": -3}]
                 choice["logprobs"] = {"content": [{**top[0], "top_logprobs": top}]}

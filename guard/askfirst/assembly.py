@@ -26,6 +26,8 @@ from askfirst_db import AuditLog
 
 logger = logging.getLogger("askfirst")
 
+LOCK_SECONDS = 5
+"""How long a turn waits for a locked log. Emergency advice waits too, so it is short."""
 UNNAMED = "(unnamed chain)"
 NO_ANSWER: Any = object()
 """As `answer`: only the gate is wanted."""
@@ -75,7 +77,8 @@ def assemble(
     """When `updating`, the caller is about to calibrate, perhaps into a new profile folder."""
     # Whatever can fail quickly comes before the model.
     wording = wording or Wording.load(settings.wording)
-    log = AuditLog(settings.db, keep_text=settings.log_text) if audit is None else audit or None
+    if audit is None:
+        audit = AuditLog(settings.db, keep_text=settings.log_text, timeout=LOCK_SECONDS)
     if answer is None and settings.answer_url:
         answer = remote.connect(settings)
     reader, profile = store.open_gate(
@@ -94,7 +97,7 @@ def assemble(
         scorer = RemoteScorer(chain, settings.answer_model or _name(chain), settings.answer_url)
     gate = Gate(reader, read_heads(profile.tensors, "gate."), wording)
     answering = model.name if scorer.name == LOCAL else scorer.name
-    judge = Judge(gate, None, log, wording, model.name, answering, "")
+    judge = Judge(gate, None, audit or None, wording, model.name, answering, "")
     parts = Parts(settings, model, profile, chain, scorer, judge).using(profile)
 
     if answer is NO_ANSWER or updating or scorer.name in profile.manifest.calibrations:

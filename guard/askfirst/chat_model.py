@@ -29,7 +29,7 @@ MARKUP_TOKENS = 8
 
 
 class LocalChatModel(BaseChatModel):
-    """An unguarded local model. It loads when it is first used."""
+    """An unguarded local model. It loads when first used, with `Settings` for what is not given."""
 
     model: str = "auto"
     precision: Precision = "auto"
@@ -44,9 +44,8 @@ class LocalChatModel(BaseChatModel):
 
     @cached_property
     def local(self) -> LocalModel:
-        return self.loaded or LocalModel.load(
-            Settings.load(model=self.model, precision=self.precision)
-        )
+        given = self.model_dump(include={"model", "precision"}, exclude_unset=True)
+        return self.loaded or LocalModel.load(Settings.load(**given))
 
     @cached_property
     def frame(self) -> Frame:

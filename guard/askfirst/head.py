@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,12 +17,17 @@ class Head:
 
     def logits(self, states: Tensor, layers: Sequence[int]) -> Tensor:
         """`states` is (layers, pools, width), and may hold more layers than this head reads."""
-        own = states[[layers.index(layer) for layer in self.layers]]
-        return own.flatten() @ self.weight.flatten(end_dim=-2) + self.bias
+        own = states.numpy()[[layers.index(layer) for layer in self.layers]]
+        return torch.from_numpy(np.einsum("lpw,lpwo->o", own, self.weight.numpy())) + self.bias
 
     def tensors(self, name: str) -> dict[str, Tensor]:
         parts = {"layers": torch.tensor(self.layers), "weight": self.weight, "bias": self.bias}
         return {f"{name}/{part}": value.contiguous().clone() for part, value in parts.items()}
+
+
+def pool(*spans: Tensor) -> Tensor:
+    """The mean of each span's states (layers, tokens, width), as (layers, spans, width)."""
+    return torch.from_numpy(np.stack([span.numpy().mean(1) for span in spans], axis=1))
 
 
 def read_heads(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Head]:

@@ -8,7 +8,7 @@ import typer
 
 from askfirst.errors import AskfirstError
 from askfirst_db import LogError
-from askfirst_ui.commands import audit, profiles, replay, turns
+from askfirst_ui.commands import audit, bench, experiments, profiles, replay, turns
 
 app = typer.Typer(
     help="A guard for medical question answering that asks before it answers.",
@@ -16,8 +16,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (turns.chat, turns.ask, turns.score, profiles.fit, profiles.calibrate):
+for command in (turns.chat, turns.ask, turns.score, profiles.fit, profiles.calibrate, bench.bench):
     app.command()(command)
+app.add_typer(experiments.app, name="eval")
+app.command()(experiments.rewrite)
 app.add_typer(audit.app, name="audit")
 audit.app.command()(replay.replay)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from askfirst.dialogue import Turn, normalize
+from askfirst.head import pool
 from askfirst.journal import digest
 from askfirst.model.local import LocalModel
 from askfirst.model.template import SLOT
@@ -50,8 +50,7 @@ class Reader:
 
     def pool(self, states: Tensor) -> Tensor:
         """Means over the last turn and over the opening, from the states of both."""
-        turn, opening = states[:, : -len(self.frame.tail)], states[:, -OPENING_TOKENS:]
-        return torch.stack([turn.mean(1), opening.mean(1)], dim=1)
+        return pool(states[:, : -len(self.frame.tail)], states[:, -OPENING_TOKENS:])
 
 
 def lines(thread: Sequence[Turn]) -> list[str]:

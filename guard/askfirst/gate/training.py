@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,7 +26,8 @@ def read_states(reader: Reader, examples: Sequence[Example]) -> Tensor:
     layers = tuple(range(1, model.depth + 1))
 
     def read(thread: Sequence[Turn]) -> bytes:
-        return reader.read(thread, layers).bfloat16().view(torch.uint8).numpy().tobytes()
+        bits = reader.read(thread, layers).numpy().view(np.uint32)
+        return ((bits + 0x8000) >> 16).astype(np.uint16).tobytes()  # as bfloat16
 
     threads = [example.turns[-HORIZON:] for example in examples]
     keys = [turn_key(thread) for thread in threads]

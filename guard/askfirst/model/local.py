@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-import torch
+import numpy as np
+from scipy.special import log_softmax
 from torch import Tensor
 from transformers import AutoTokenizer
 
@@ -16,7 +17,7 @@ from askfirst.model.attention import Context
 from askfirst.model.cache import ContextCache
 from askfirst.model.checkpoint import Checkpoint, pick_device
 from askfirst.model.loading import load_network, pick_precision
-from askfirst.model.runner import Runner, describe
+from askfirst.model.runner import WORKER, Runner, describe
 from askfirst.model.template import Message, Template
 from askfirst.settings import Settings
 
@@ -54,7 +55,9 @@ class LocalModel:
         try:
             tokenizer: Any = AutoTokenizer.from_pretrained(checkpoint.folder)
             self.template = Template(tokenizer)
-            network = load_network(checkpoint, device, self.precision, depth)
+            network = WORKER.submit(
+                load_network, checkpoint, device, self.precision, depth
+            ).result()
         except AskfirstError:
             raise
         except Exception as error:
@@ -119,16 +122,15 @@ class LocalModel:
         seed: int | None = None,
     ) -> Iterator[Token]:
         """Yield 1 to `limit` tokens. Each is computed when it is asked for, and not before."""
-        generator = None if seed is None else torch.Generator().manual_seed(seed)
+        chance = np.random.default_rng(seed)
         tokens = list(prompt)
         for step in range(max(1, min(limit, self.max_tokens - len(prompt)))):
-            logs = self.run(context, tokens).log_softmax(-1)
+            logs = log_softmax(self.run(context, tokens).numpy())
             if not step:
-                logs[self._ends] = -torch.inf
-            if temperature:
-                token = int((logs / temperature).softmax(-1).multinomial(1, generator=generator))
-            else:
-                token = int(logs.argmax())
+                logs[self._ends] = -np.inf
+            # The largest logit after Gumbel noise is a sample from the softmax.
+            noise = temperature * chance.gumbel(size=len(logs)) if temperature else 0
+            token = int((logs + noise).argmax())
             if token in self._ends:
                 return
             yield Token(token, float(logs[token]))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +19,13 @@ BATCH_TOKENS = 256
 """The most tokens in one pass, and so the longest that a gate decision waits for other work."""
 LINGER = 0.004
 """Seconds to wait for the last batch's threads, which would otherwise split into two batches."""
+
+WORKER = ThreadPoolExecutor(1, "askfirst-model")
+"""The one thread that runs torch's parallel kernels.
+
+Each thread that runs one keeps its own OpenMP team, and once teams outnumber cores they sleep
+between kernels, which costs up to 40% of the speed. So callers do their arithmetic in NumPy.
+"""
 
 
 @dataclass(eq=False)
@@ -44,7 +52,6 @@ class Runner:
         self._waiting: list[Step] = []
         self._expected = 0
         self._changed = threading.Condition()
-        self._worker = ThreadPoolExecutor(1, "askfirst-model")
 
     def run(self, context: Context, tokens: Sequence[int], layers: tuple[int, ...] = ()) -> Tensor:
         """Extend `context`. Returns states (layers, tokens, width), or the last token's logits."""
@@ -56,9 +63,9 @@ class Runner:
             with self._changed:
                 self._waiting.append(step)
                 self._changed.notify()
-            self._worker.submit(self._serve)
+            WORKER.submit(self._serve)
             outputs.append(step.result.result())
-        return torch.cat(outputs, dim=1) if layers else outputs[-1]
+        return torch.from_numpy(np.concatenate(outputs, axis=1)) if layers else outputs[-1]
 
     def _serve(self) -> None:
         """Run one batch. Each step submits one call, so there are never too few."""

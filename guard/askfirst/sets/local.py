@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from askfirst.head import Head
+from askfirst.head import Head, pool
 from askfirst.journal import digest
 from askfirst.model.local import LocalModel
 from askfirst.model.template import SLOT
@@ -79,4 +79,4 @@ class LocalScorer:
             text = text.rsplit(" ", 1)[0]  # the last word may be cut
         del context.tokens[len(tokens) :]
         states = model.run(context, tokens + draft, layers)
-        return text.strip(), states.mean(1, keepdim=True)
+        return text.strip(), pool(states)

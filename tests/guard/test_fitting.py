@@ -1,0 +1,132 @@
+"""Fitting, calibrating and keeping profiles."""
+
+import json
+import random
+import shutil
+
+import pytest
+import torch
+from models import make_tiny
+from samples import VAGUE, facts
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from askfirst import Guard, InputError, ProfileError, assembly
+from askfirst.examples import CORPUS, read_examples
+from askfirst.gate import fitting
+from askfirst.gate.reader import Reader
+from askfirst.journal import Journal
+from askfirst.logistic import fit_logistic
+from askfirst.metrics import auroc, ece
+from askfirst.profile import MANIFEST, Profile
+
+
+def write(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(rows))
+    return path
+
+
+def test_the_corpus_is_large_and_gives_no_label_away(caplog):
+    assert len(fitting.read_labelled([CORPUS / "gate"])) >= 2500
+    assert caplog.text == ""
+
+
+def test_a_giveaway_is_pointed_out(tmp_path, caplog):
+    rows = [{"text": "why " * (n + 1), "label": "vague" if n < 12 else "clear"} for n in range(24)]
+    fitting.read_labelled([write(tmp_path / "own.json", rows)])
+    assert "Length alone separates" in caplog.text
+
+
+def test_the_probe_and_the_metrics_agree_with_scikit_learn():
+    torch.manual_seed(0)
+    x = torch.randn(300, 8)
+    y = (x[:, 0] + torch.randn(300) > 0.8).float()
+    weight, bias = fit_logistic(x * 5 + 2, y[:, None], strength=0.5)
+    scaled = (x - x.mean(0)) / x.std(0) / 8**0.5
+    theirs = (
+        LogisticRegression(C=2, class_weight="balanced").fit(scaled, y).predict_proba(scaled)[:, 1]
+    )
+    ours = ((x * 5 + 2) @ weight + bias).sigmoid()[:, 0].numpy()
+    assert ours == pytest.approx(theirs, abs=0.005)
+    assert auroc(y, ours.round(1)) == pytest.approx(roc_auc_score(y, ours.round(1)))
+    assert ece([1, 0, 1, 1], [0.25, 0.25, 1, 1]) == pytest.approx(0.125)
+
+
+def test_an_interrupted_job_resumes():
+    journal, done, items = Journal("test"), [], list(range(200))
+
+    def work(item):
+        if item == 150 and not done:
+            raise KeyboardInterrupt
+        return item * 2
+
+    with pytest.raises(KeyboardInterrupt):
+        journal.run_json(work, items, list(map(str, items)), "")
+    done.append(None)
+    results = journal.run_json(
+        lambda i: done.append(i) or work(i), items, list(map(str, items)), ""
+    )
+    assert results == [item * 2 for item in items]
+    assert sorted(done[1:]) == items[150:]
+
+
+def test_a_fit_that_validates_badly_is_refused_with_its_figure(guard, tmp_path):
+    chance = random.Random(0)
+    rows = [{"text": f"note {n}", "label": chance.choice(["clear", "vague"])} for n in range(80)]
+    own = fitting.read_labelled([write(tmp_path / "noise.json", rows)])
+    with pytest.raises(ProfileError, match=r"AUROC 0\.\d+, under 0\.7"):
+        fitting.fit_profile(Reader(guard.parts.model), own, alone=True, base=guard.parts.profile)
+
+
+def test_another_model_fits_and_calibrates_itself_once(tmp_path, monkeypatch, caplog):
+    chance = random.Random(0)
+    gate = [e.row for e in chance.sample(read_examples(CORPUS / "gate"), 900)]
+    sets = [e.row for e in chance.sample(read_examples(CORPUS / "sets"), 130)]
+    write(tmp_path / "corpus/gate/rows.json", gate)
+    write(tmp_path / "corpus/sets/rows.json", sets)
+    for module in (fitting, assembly):
+        monkeypatch.setattr(module, "CORPUS", tmp_path / "corpus")
+    monkeypatch.setattr(fitting, "LEAST_AUROC", 0.5)  # its weights are random
+    folder = make_tiny(tmp_path / "model", "gemma")
+
+    with caplog.at_level("INFO", "askfirst"):
+        first, second = (Guard.from_pretrained(folder, audit=False, precision="full") for _ in "12")
+    assert caplog.text.count("Fitting the gate") == caplog.text.count("Calibrating") == 1
+    assert len(first.parts.profile.manifest.layer_aurocs) == 3
+    assert facts(first.invoke(VAGUE))["au_score"] == second.assess(VAGUE).au_score
+
+
+def test_another_models_profile_is_refused(guard, tiny_model, tmp_path):
+    guard.parts.profile.save(tmp_path)
+    with pytest.raises(ProfileError, match="fitted for HuggingFaceTB/SmolLM2-135M"):
+        Guard.from_pretrained(tiny_model, profile=tmp_path, audit=False)
+
+
+def test_another_prompts_profile_is_refused(guard, monkeypatch):
+    monkeypatch.setattr("askfirst.gate.reader.OPENING", "Well")
+    with pytest.raises(ProfileError, match="another prompt"):
+        Guard.from_pretrained(guard.parts.model.name, audit=False)
+
+
+@pytest.mark.parametrize("damage", ["cut", "flipped", "gone", "newer"])
+def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
+    guard.parts.profile.save(tmp_path)
+    assert Profile.load(tmp_path).id("(local)") == guard.parts.profile.id("(local)")
+    manifest, (weights,) = tmp_path / MANIFEST, tmp_path.glob("*.safetensors")
+    if damage == "cut":
+        manifest.write_text(manifest.read_text()[:99])
+    elif damage == "flipped":
+        weights.write_bytes(weights.read_bytes()[:-1] + b"\x7f")
+    elif damage == "gone":
+        shutil.rmtree(tmp_path)
+    else:
+        manifest.write_text(manifest.read_text().replace('"format":1', '"format":2'))
+    with pytest.raises(ProfileError, match="newer" if damage == "newer" else "damaged or missing"):
+        Profile.load(tmp_path)
+
+
+def test_a_wrong_answer_key_names_its_row(variant, tmp_path):
+    rows = [{"text": "Is ice cold?", "answer": "YES"}, {"text": "Is ice hot?", "answer": "B"}]
+    with pytest.raises(InputError, match=r"row 2: .* yes, no or it depends"):
+        variant().calibrate(write(tmp_path / "own.json", rows))

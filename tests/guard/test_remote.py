@@ -1,0 +1,115 @@
+"""A small local gate in front of a server."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from models import SMALL
+from openai_server import OpenAIServer
+from samples import CLEAR, VAGUE, YES_NO, facts
+
+from askfirst import AnswerError, Guard, ProfileError
+from askfirst.sets.remote import from_top_tokens
+from askfirst_db import AuditLog
+
+KEY = "sk-not-for-the-log"
+
+
+@pytest.fixture(scope="module")
+def shared_server():
+    server = OpenAIServer()
+    yield server
+    server.shutdown()
+
+
+@pytest.fixture
+def server(shared_server):
+    shared_server.reset()
+    return shared_server
+
+
+def connect(server, log, **settings):
+    remote = {"answer_url": server.url, "answer_model": "big", "answer_timeout": 1}
+    return Guard.from_pretrained(SMALL, audit=log, **remote, **settings)
+
+
+@pytest.fixture(scope="module")
+def connected(shared_server):
+    return connect(shared_server, False, answer_key=KEY)
+
+
+@pytest.fixture
+def remote(connected, log, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    return Guard(replace(connected.parts, judge=replace(connected.parts.judge, log=log)))
+
+
+@pytest.fixture
+def questions(tmp_path):
+    rows = [
+        {"text": f"Is germ {n} a {kind}?", "answer": answer}
+        for n in range(12)
+        for kind, answer in (("virus", "no"), ("microbe", "yes"))
+    ]
+    (path := tmp_path / "questions.json").write_text(json.dumps(rows))
+    return path
+
+
+def test_until_calibrated_the_gate_works_and_there_is_no_set(
+    server, log, guard, caplog, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another-host")
+    remote = connect(server, log)
+    assert "askfirst calibrate" in caplog.text
+    assert remote.parts.model.depth <= guard.parts.model.depth
+    assert remote.assess(VAGUE).au_score == pytest.approx(guard.assess(VAGUE).au_score, abs=1e-4)
+    remote.invoke(VAGUE)
+    assert server.requests == []
+    reply = remote.invoke(YES_NO)
+    assert (reply.text, facts(reply)["prediction_set"]) == ("Antibiotics kill bacteria.", None)
+    assert facts(reply)["reason"] == "uncalibrated"
+    assert server.requests[0]["key"] == "Bearer none"
+
+
+@pytest.mark.parametrize("logprobs", [True, False])
+async def test_a_calibrated_server_gets_sets_of_its_own(server, remote, questions, logprobs):
+    server.logprobs = logprobs
+    remote.calibrate(questions)
+    server.words = ["They only kill bacteria. ", "Yes, ", "take some."]
+    events = [event async for event in remote.astream_events(YES_NO)]
+    reply = events[-1]["data"]["output"]
+    assert facts(reply)["prediction_set"] == ["no"]
+    assert reply.text == "No.\n\nThey only kill bacteria."
+    assert "careful doctor" not in str(events)
+
+    server.logprobs = not logprobs
+    with pytest.raises(ProfileError, match="calibrate"):
+        remote.invoke(YES_NO)
+
+
+def test_a_calibration_is_kept_for_that_model_only(server, remote, questions, log):
+    remote.calibrate(questions)
+    assert facts(connect(server, log).invoke(YES_NO))["prediction_set"] == ["no"]
+    assert set(remote.parts.profile.manifest.calibrations) == {"(local)", "big"}
+
+
+def test_a_label_outside_the_top_tokens_gets_the_most_it_could_have_had():
+    listed = [("A", 0.5), (" A", 0.2), ("B", 0.25), ("The", 0.04)]
+    assert from_top_tokens(listed, "ABC") == pytest.approx([0.7, 0.25, 0.01])
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(429, "HTTP 429"), (500, "HTTP 500"), ("timeout", "timed out"), ("cut", "cut short")],
+)
+def test_a_servers_fault_is_a_clear_error_and_a_failed_turn(
+    server, remote, log: AuditLog, fault, cause
+):
+    server.fault = fault
+    with pytest.raises(AnswerError, match=cause):
+        remote.invoke(CLEAR)
+    server.fault = None
+    remote.invoke(CLEAR)
+    assert [turn.status for turn in log.turns()] == ["failed", "done"]
+    assert KEY in server.requests[0]["key"]
+    assert KEY not in str(list(log.turns()))

@@ -1,0 +1,114 @@
+"""The commands that need a model, and the loop from an auditor's reviews back to the profile."""
+
+import json
+import random
+import socket
+import subprocess
+import sys
+
+import pytest
+from models import SMALL
+from samples import CLEAR, URGENT, VAGUE, YES_NO, facts
+
+from askfirst import Guard
+from askfirst.examples import CORPUS, read_examples
+from askfirst.profile import Profile
+from askfirst_db import AuditLog, Review
+from askfirst_ui.cli import main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process. Returns what it printed, or the line that it failed with."""
+    monkeypatch.setenv("ASKFIRST_MODEL", SMALL)
+    monkeypatch.setenv("ASKFIRST_DB", str(tmp_path / "audit.sqlite3"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["askfirst", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr().out
+        return end.value.code or printed
+
+    return run
+
+
+def rows(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_ask_is_logged_and_replays_alike(run):
+    (reply,) = rows(run("ask", VAGUE, "--json"))
+    assert (reply["decision"], reply["prediction_set"]) == ("clarify", None)
+    (logged,) = rows(run("audit", "export", "--format", "jsonl"))
+    assert (logged["turn_id"], logged["reply"]) == (reply["turn_id"], reply["reply"])
+    run("ask", YES_NO, "--alpha", 0.2, "--max-new-tokens", 2)
+    assert run("audit", "replay", "--sets").startswith("2 turns replayed, 0 differ.")
+
+
+def test_score_keeps_the_order(run, tmp_path):
+    given = [{"text": VAGUE}, {"messages": [{"role": "user", "content": URGENT}]}, {"text": CLEAR}]
+    (path := tmp_path / "rows.json").write_text(json.dumps(given * 20))
+    decisions = [row["decision"] for row in rows(run("score", path))]
+    assert decisions == ["clarify", "escalate", "answer"] * 20
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["ask", " "], "empty"),
+        (["ask", "x" * 20_000], "limit is 16,000"),
+        (["ask", "hi", "--model", "./no/such/model"], "neither a folder nor a hub name"),
+        (["ask", "hi", "--alpha", "2"], "Setting alpha"),
+        (["score", "missing.csv"], "No such file"),
+        (["fit", "--alone"], "needs a file"),
+        (["chat", "--host", "0.0.0.0"], "needs a login"),
+    ],
+    ids=range(7),
+)
+def test_a_mistake_gets_one_line(run, arguments, cause):
+    line = run(*arguments)
+    assert line.startswith("askfirst: ")
+    assert cause in line
+    assert "\n" not in line
+
+
+def test_a_busy_port_gets_one_line(run):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "is busy" in run("chat", "--port", taken.getsockname()[1])
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [("askfirst_ui.cli", "torch"), ("askfirst_db.log", "askfirst"), ("askfirst.guard", "gradio")],
+)
+def test_imports_run_one_way(module, unwanted):
+    code = f"import sys, {module}; sys.exit({unwanted!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_deployment_learns_from_its_reviews(run, tmp_path):
+    short = [e for e in read_examples(CORPUS / "gate") if len(e.messages) == 1 and len(e.stem) < 50]
+    chance = random.Random(0)
+    # This clinic's auditor draws the line the other way round, which only a new fit can learn.
+    flipped = {"clear": "vague", "vague": "clear"}
+    examples = chance.sample([e for e in short if e.label in flipped], 80)
+    with AuditLog(tmp_path / "audit.sqlite3") as log:
+        guard = Guard.from_pretrained(audit=log, answer=lambda _: "Fine.")
+        replies = guard.batch([e.stem for e in examples] + [f"Is {n} even?" for n in range(24)])
+        reviews = [Review(right=False, label=flipped[e.label]) for e in examples]
+        reviews += [Review(right=False, answer="no" if n % 2 else "yes") for n in range(24)]
+        for reply, review in zip(replies, reviews, strict=True):
+            log.review(facts(reply)["turn_id"], review)
+    (path := tmp_path / "reviews.jsonl").write_text(run("audit", "export", "--format", "reviews"))
+
+    folder = tmp_path / "clinic"
+    assert "urgency" in run("fit", path, "--alone", "--profile", folder)
+    assert "yes_no" in run("calibrate", path, "--profile", folder)
+    manifest = Profile.load(folder).manifest
+    assert manifest.validation["au"].rows == 80
+    assert manifest.calibrations["(local)"]["yes_no"].scores.truths == [0, 1] * 12
+    changed = rows(run("audit", "replay", "--profile", folder, "--json"))
+    assert sum(row.get("decision") == ["clarify", "answer"] for row in changed) > 20
+    assert Guard.from_pretrained(profile=folder, audit=False).assess(URGENT).decision == "escalate"

@@ -1,0 +1,1 @@
+"""Speed on this hardware, beside plain transformers."""

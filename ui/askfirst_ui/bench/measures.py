@@ -1,0 +1,150 @@
+"""What is timed: each interface that users call, on the same work as the baseline."""
+
+import random
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import httpx
+from langchain_core.messages import AIMessage
+
+from askfirst import Guard
+from askfirst.chat_model import SYSTEM
+from askfirst.dialogue import Turn
+from askfirst.examples import CORPUS, read_examples
+from askfirst.gate.reader import Reader
+from askfirst.model.runner import WORKER
+from askfirst.parallel import in_order
+from askfirst_ui.bench.baseline import Baseline
+from askfirst_ui.bench.client import ChatClient
+from askfirst_ui.bench.timing import Result, compare, timed
+from askfirst_ui.chat.page import serve_chat
+
+# Every check runs, and every turn ends in an answer.
+ANSWERED: Any = {"configurable": {"best_guess": True}}
+FORCED = {"threshold": 1, "urgency_threshold": 1, "max_set_size": 10, "alpha": 0.01}
+CHATS = 8
+ORGANS = ("heart", "liver", "kidney", "lung", "eye", "ear", "skin", "stomach")
+ESSAY = "Explain in detail, step by step, how the {} works and what can go wrong with it."
+
+
+class Bench:
+    def __init__(self, guard: Guard, baseline: Baseline, runs: int, seed: int) -> None:
+        settings = guard.parts.settings.model_copy(update=FORCED)
+        self.guard = Guard(replace(guard.parts, settings=settings))
+        self.baseline, self.runs = baseline, runs
+        self.model = guard.parts.model
+        self.reader = Reader(self.model)
+        self.chance = random.Random(seed)
+        self.texts = [e.stem for e in read_examples(CORPUS / "gate") if e.stem]
+        self.questions = read_examples(CORPUS / "sets")
+
+    def gate(self, messages: int) -> Iterator[Result]:
+        def assess(text: str) -> tuple[float, float]:
+            return timed(self.guard.assess, text), self._read(text)
+
+        def tenth_turn(text: str) -> tuple[float, float]:
+            history: list[Any] = []
+            for earlier in self._sample(4, 14, 9):
+                self.guard.assess([*history, earlier])
+                history += [earlier, AIMessage("That is common. " * 30)]
+            return timed(self.guard.assess, [*history, text]), timed(self.guard.assess, text)
+
+        def score(texts: list[str]) -> tuple[float, float]:
+            ours = timed(lambda: list(in_order(self.guard.assess, texts)))
+            return ours, sum(map(self._read, texts))
+
+        assess("Warm up")
+        short = self._sample(28, 32, 3 * self.runs)
+        yield compare("assess, 30 tokens", assess, short)
+        long = [" ".join(self._sample(28, 32, 10)) for _ in range(self.runs)]
+        yield compare("assess, 300 tokens", assess, long)
+        yield compare("assess, tenth turn, against our first", tenth_turn, short[: self.runs])
+        mixed = self.chance.choices(self.texts, k=messages)
+        yield compare(f"score, {messages} messages", score, [mixed])
+
+    def answers(self) -> Iterator[Result]:
+        def first_word(text: str) -> tuple[float, float]:
+            ours = timed(lambda: next(c for c in self.guard.stream(text, ANSWERED) if c.text))
+            return ours, self._generate(text, 1)
+
+        def decoding(text: str) -> tuple[float, float]:
+            chunks = self.guard.parts.answer.stream(text, max_tokens=33)
+            next(chunks)
+            start = time.perf_counter()
+            count = _tokens(next(chunk for chunk in chunks if chunk.usage_metadata))
+            ours = time.perf_counter() - start
+            theirs = self._generate(text, count) - self._generate(text, 1)
+            return ours / (count - 1), theirs / (count - 1)
+
+        def whole(text: str) -> tuple[float, float]:
+            start = time.perf_counter()
+            reply = self.guard.invoke(text, ANSWERED, max_tokens=150)
+            return time.perf_counter() - start, self._generate(text, _tokens(reply))
+
+        def together(texts: list[str]) -> tuple[float, float]:
+            return self._seconds_a_token(texts), self._seconds_a_token(texts[:1])
+
+        essays = [ESSAY.format(organ) for organ in ORGANS]
+        for form in ("yes_no", "options"):
+            first_word(self._questions(form, 1)[0])
+            yield compare(
+                f"stream, first word, {form}", first_word, self._questions(form, 2 * self.runs)
+            )
+        self.guard.invoke(essays[0], ANSWERED, max_tokens=1)
+        yield compare("decoding, one token", decoding, essays[: self.runs])
+        yield compare("invoke, open, up to 150 tokens", whole, essays[: max(1, self.runs // 2)])
+        yield compare(f"batch of {CHATS}, one token, against our single chat", together, [essays])
+
+    def web(self) -> Iterator[Result]:
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        brief = self.guard.parts.answer.model_copy(update={"max_tokens": 1})  # type: ignore[attr-defined]
+        guard = Guard(replace(self.guard.parts, answer=brief))
+        threading.Thread(target=serve_chat, args=(guard, listener), daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+        def first_word(text: str) -> tuple[float, float]:
+            start = time.perf_counter()
+            times = [
+                time.perf_counter() for u in ChatClient(http).send(text) if "verdict" in str(u)
+            ]
+            return times[0] - start, self._generate(text, 1)
+
+        with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
+            first_word("Is water wet?")
+            questions = self._questions("yes_no", 2 * self.runs)
+            yield compare("web chat, first word, yes_no", first_word, questions)
+
+    def _seconds_a_token(self, texts: list[str]) -> float:
+        start = time.perf_counter()
+        replies = self.guard.batch(
+            list(texts), ANSWERED | {"max_concurrency": CHATS}, max_tokens=150
+        )
+        return (time.perf_counter() - start) / sum(map(_tokens, replies))
+
+    def _read(self, text: str) -> float:
+        return WORKER.submit(
+            timed, self.baseline.read, self.reader.encode([Turn(text)])[0]
+        ).result()
+
+    def _generate(self, text: str, count: int) -> float:
+        prompt = self.model.template.chat([SYSTEM, {"role": "user", "content": text}])
+        return WORKER.submit(timed, self.baseline.generate, prompt, count).result()
+
+    def _sample(self, shortest: int, longest: int, count: int) -> list[str]:
+        fitting = [
+            t for t in self.texts if shortest <= len(self.model.template.encode(t)) <= longest
+        ]
+        return self.chance.sample(fitting, count)
+
+    def _questions(self, form: str, count: int) -> list[str]:
+        texts = [e.question.prompt for e in self.questions if e.stem and e.row["form"] == form]
+        return self.chance.sample(texts, count)
+
+
+def _tokens(reply: Any) -> int:
+    return int(reply.usage_metadata["output_tokens"])
