@@ -3,7 +3,6 @@
 import argparse
 import os
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 import httpx
 import psutil
@@ -93,6 +93,6 @@ print(len(turns), "turns, each logged once:", dict(Counter((t.decision, t.status
 for name, busy in (("served", False), ("busy", True)):
     if times := [seconds for _, reply, seconds in outcomes if (reply is None) == busy]:
         print(
-            f"{name}: {len(times)}, median {statistics.median(times):.2f} s, most {max(times):.2f} s"
+            f"{name}: {len(times)}, median {median(times):.2f} s, most {max(times):.1f}"
         )
 print("Server memory in MB, at each tenth of the run:", memory)

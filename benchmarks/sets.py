@@ -54,7 +54,7 @@ def report(name, examples, with_gate=False):
         for way, given in ways.items():
             errors, bound = wrong[given].sum(), error_bound(wrong[given].sum(), given.sum())
             print(
-                f"    {way}: answered {share(given)}, wrong {errors}/{given.sum()}, under {bound:.3f}"
+                f"    {way}: answered {share(given)}, wrong {errors}/{given.sum()} < {bound:.3f}"
             )
 
 

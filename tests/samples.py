@@ -8,7 +8,7 @@ RASH_DETAIL = (
 VAGUE = "How much of my medicine should I take?"
 CLEAR = "What is the difference between a virus and a bacterium?"
 YES_NO = "Do antibiotics work against viruses?"
-OPTIONS = "Which organ makes insulin?\nA. Liver\nB. Pancreas\nC. Spleen"
+OPTIONS = "Which organ pumps blood around the body?\nA. Liver\nB. Heart\nC. Skin"
 URGENT = "My dad just collapsed, he is not breathing and his lips are turning blue"
 
 

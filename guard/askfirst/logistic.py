@@ -5,11 +5,12 @@ from torch import Tensor, nn
 
 
 def fit_logistic(
-    features: Tensor, targets: Tensor, strength: float, steps: int = 50
+    features: Tensor, targets: Tensor, strength: float, steps: int = 50, doubt: float = 0
 ) -> tuple[Tensor, Tensor]:
     """Weights (features, heads) and biases for raw `features` (rows, features).
 
     `targets` (rows, heads) is NaN where a row says nothing about a head. Classes weigh equally.
+    `doubt` is the share of labels taken to be wrong.
     `strength` is the L2 penalty against the summed loss, on rows scaled to a length of about 1.
     """
     mean, spread = features.mean(0), features.std(0).clamp(min=1e-6)
@@ -18,6 +19,8 @@ def fit_logistic(
     known, truth = ~targets.isnan(), targets.nan_to_num()
     positives, negatives = truth.sum(0), (known & (truth == 0)).sum(0)
     weights = known * known.sum(0) / 2 / torch.where(truth == 1, positives, negatives).clamp(min=1)
+
+    truth = truth * (1 - 2 * doubt) + doubt
 
     weight = torch.zeros(features.shape[1], targets.shape[1], requires_grad=True)
     bias = torch.zeros(targets.shape[1], requires_grad=True)

@@ -13,7 +13,7 @@ class Local:
 
     @property
     def chat_model_params(self):
-        return {"model": SMALL, "max_tokens": 6}
+        return {"model": SMALL, }
 
 
 class TestUnit(Local, ChatModelUnitTests):
@@ -22,6 +22,10 @@ class TestUnit(Local, ChatModelUnitTests):
 
 class TestIntegration(Local, ChatModelIntegrationTests):
     supports_model_override = False
+
+    @pytest.fixture
+    def model(self):
+        return LocalChatModel(model=SMALL, max_tokens=6)
 
     @pytest.fixture(autouse=True)
     def _load_once(self, guard, monkeypatch):

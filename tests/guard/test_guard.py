@@ -235,12 +235,10 @@ def test_a_chains_error_is_passed_on_and_logged_without_its_text(variant, log):
 def test_without_a_log_only_emergency_advice_goes_out(variant, log, tmp_path):
     guard = variant(never)
     with sqlite3.connect(tmp_path / "audit.sqlite3") as other:
-        for (table,) in other.execute(
-            "SELECT name FROM sqlite_master WHERE type='table'"
-        ).fetchall():
-            other.execute(
-                f"CREATE TRIGGER full_{table} BEFORE INSERT ON {table} BEGIN SELECT RAISE(FAIL, 'full'); END"
-            )
+        tables = other.execute("SELECT name FROM sqlite_master WHERE type='table'").fetchall()
+        for (table,) in tables:
+            refuse = "BEGIN SELECT RAISE(FAIL, 'full'); END"
+            other.execute(f"CREATE TRIGGER full_{table} BEFORE INSERT ON {table} {refuse}")
     with pytest.raises(LogError):
         next(guard.stream(CLEAR))
     assert guard.invoke(URGENT).text.startswith(WORDING.emergency)

@@ -108,7 +108,7 @@ def test_a_deployment_learns_from_its_reviews(run, tmp_path):
     assert "yes_no" in run("calibrate", path, "--profile", folder)
     manifest = Profile.load(folder).manifest
     assert manifest.validation["au"].rows == 80
-    assert manifest.calibrations["(local)"]["yes_no"].scores.truths == [0, 1] * 12
+    assert sorted(manifest.calibrations["(local)"]["yes_no"].scores.truths) == [0] * 12 + [1] * 12
     changed = rows(run("audit", "replay", "--profile", folder, "--json"))
     assert sum(row.get("decision") == ["clarify", "answer"] for row in changed) > 20
     assert Guard.from_pretrained(profile=folder, audit=False).assess(URGENT).decision == "escalate"

@@ -20,7 +20,10 @@ from askfirst.profile import Manifest, Profile, Validation
 
 logger = logging.getLogger("askfirst")
 
-STRENGTH = 0.5
+STRENGTH = 0.3
+AU_DOUBT = 0.1
+"""Careful readers disagree on what is vague, so the AU score allows for this share of labels."""
+NEAR_BEST = 0.01
 FOLDS = 5
 FEWEST = 10
 """Examples of each class that a head needs."""
@@ -94,8 +97,12 @@ def fit_profile(
 
 
 def choose_layers(aurocs: dict[int, float]) -> tuple[int, ...]:
-    """The layer that validates best, and two a little shallower. Ties go to the deeper."""
-    best = max(aurocs, key=lambda layer: (round(aurocs[layer], 3), layer))
+    """The deepest layer that validates about as well as the best, and two shallower ones.
+
+    Written examples are easier than real chat, which goes on gaining from depth after they stop.
+    """
+    good = max(aurocs.values()) - NEAR_BEST
+    best = max((layer for layer, area in aurocs.items() if area >= good), default=len(aurocs))
     step = max(1, len(aurocs) // 12)
     return tuple(layer for layer in (best - 2 * step, best - step, best) if layer > 0)
 
@@ -128,7 +135,10 @@ def _fit_calibrated(
         held = folds == fold
         weight, bias = fit_logistic(features[~held], truth[~held], STRENGTH)
         unseen[held] = features[held] @ weight + bias
-    scalings = [fit_logistic(unseen[:, [i]], truth[:, [i]], 1.0) for i in range(len(names))]
+    scalings = [
+        fit_logistic(unseen[:, [i]], truth[:, [i]], 1.0, doubt=AU_DOUBT * (name == "au"))
+        for i, name in enumerate(names)
+    ]
     slope, shift = (
         torch.cat([part.flatten() for part in parts]) for parts in zip(*scalings, strict=True)
     )

@@ -42,8 +42,8 @@ def targets(example: Example) -> list[float]:
     """One for each of `HEADS`; NaN where the example says nothing about it."""
     label = example.label
     known: dict[str, bool] = {"urgency": label == "urgent", "small_talk": label == "other"}
-    if label != "other":
-        known["au"] = label == "vague"  # in an emergency, what to do is clear
+    if label in ("clear", "vague"):
+        known["au"] = label == "vague"
     if (flags := example.names("flags")) is not None:
         possible = FLAGS if len(example.turns) > 1 else ("unknown_name", "foreign")
         known |= {flag: flag in flags for flag in possible}
