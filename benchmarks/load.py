@@ -79,7 +79,8 @@ with tempfile.TemporaryDirectory() as folder:
         server.terminate()
         server.wait()
     with AuditLog(f"{folder}/log") as log:
-        turns = list(log.turns())
+        # A turn that found the queue for answers full was decided, and then cancelled.
+        turns = [turn for turn in log.turns() if turn.status != "cancelled"]
 
 served = {text: reply for text, reply, _ in outcomes if reply}
 assert Counter(turn.messages[-1]["content"] for turn in turns) == Counter(list(served)), (

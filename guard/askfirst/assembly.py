@@ -17,6 +17,7 @@ from askfirst.judge import Judge
 from askfirst.model.local import LocalModel
 from askfirst.profile import LOCAL, Profile
 from askfirst.sets.calibrating import calibrate, read_answered
+from askfirst.sets.forms import FORMS
 from askfirst.sets.local import LocalScorer
 from askfirst.sets.predictor import Predictor
 from askfirst.sets.remote import RemoteScorer
@@ -100,13 +101,18 @@ def assemble(
     judge = Judge(gate, None, audit or None, wording, model.name, answering, "")
     parts = Parts(settings, model, profile, chain, scorer, judge).using(profile)
 
-    if answer is NO_ANSWER or updating or scorer.name in profile.manifest.calibrations:
+    lacking = [f for f in FORMS if f not in profile.manifest.calibrations.get(scorer.name, {})]
+    if answer is NO_ANSWER or updating or not lacking:
         return parts
     if answer is None:
         logger.info("Calibrating this model's sets, once. Interrupting it loses nothing.")
-        return parts.calibrated(read_answered([CORPUS / "sets"]))
+        questions = read_answered([CORPUS / "sets"])
+        return parts.calibrated([e for e in questions if e.question.form in lacking])
     how = "`askfirst calibrate` with these settings" if settings.answer_url else "guard.calibrate()"
-    logger.warning("%s is not calibrated, so its answers get no set. Run %s.", answering, how)
+    logger.warning(
+        "%s is not calibrated on %s questions, so those answers get no set. Run %s.",
+        *(answering, ", ".join(lacking), how),
+    )
     return parts
 
 

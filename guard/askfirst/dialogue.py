@@ -54,10 +54,13 @@ def read_turns(messages: Sequence[Mapping[str, str]], wording: Wording) -> list[
                 turns.append(Turn(text, position=position, end=position + 1))
             elif reply is None:
                 merged = f"{turns[-1].text}\n\n{text}".strip()
-                turns[-1] = replace(turns[-1], text=merged, end=position + 1)
-            elif after == "escalate" and normalize(text) == normalize(wording.go_on_request):
+                # What the user agreed to does not cover what they have added since.
+                turns[-1] = replace(
+                    turns[-1], text=merged, end=position + 1, go_on=False, guess=False
+                )
+            elif after == "escalate" and _says(text, wording.go_on_request):
                 turns[-1] = replace(turns[-1], go_on=True)
-            elif after == "abstain" and normalize(text) == normalize(wording.guess_request):
+            elif after == "abstain" and _says(text, wording.guess_request):
                 turns[-1] = replace(turns[-1], guess=True)
             else:
                 turns.append(Turn(text, after, reply, position=position, end=position + 1))
@@ -84,6 +87,10 @@ def normalize(text: str) -> str:
     text = " ".join("".join(c for c in text if c.isprintable() or c.isspace()).split())
     text = re.sub(r" (?=[.,;:!?])", "", text)
     return text.rstrip(".,;:!?。؟ ") or text
+
+
+def _says(text: str, request: str) -> bool:
+    return len(text) < 200 and normalize(text.strip("\"'“”.")) == normalize(request)
 
 
 def _kind(reply: str, wording: Wording) -> Decision:

@@ -145,7 +145,7 @@ def _example(place: str, row: Row, first_option: int, wording: Wording) -> Examp
 def _options(row: Row) -> list[str]:
     given = _parse(row.get("options", row.get("choices")))
     if isinstance(given, dict):
-        given = [given[key] for key in sorted(given)]
+        given = given.get("text") or [given[key] for key in sorted(given)]
     elif given is None:
         prefix = next((p for p in ("", "op", "option_") if {p + "a", p + "b"} <= set(row)), None)
         names = [] if prefix is None else [prefix + letter for letter in LETTERS.lower()]

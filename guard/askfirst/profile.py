@@ -50,6 +50,8 @@ class Manifest(BaseModel):
     validation: dict[str, Validation]
     validation_au_scores: list[float]
     calibrations: dict[str, dict[Form, Calibrated]] = {}
+    head_questions: list[str] = []
+    """Digests of the questions that the sets' heads were fitted on, which may never calibrate."""
     tensors: str = ""
     """The weights' file, named by its digest."""
 

@@ -88,10 +88,11 @@ class Reply:
         finish = metadata.get("finish_reason", metadata.get("status"))
         if metadata.get("model_provider") == "openai" and not (finish or self.ended):
             raise AnswerError("The answer server's stream was cut short.")
-        notes = [wording.cut_short] if finish == "length" else []
+        rest = self._censor.feed("", last=True)
+        notes = [wording.wavered] if self.ended else [wording.cut_short] * (finish == "length")
         if count := metadata.get("omitted_messages"):
             notes.append(wording.forgotten.replace("{count}", str(count)))
-        text = "\n\n".join([self._censor.flush(), *notes])
+        text = "\n\n".join([rest, *notes])
         return self._show(AIMessageChunk(content=text, chunk_position="last"))
 
     def __enter__(self) -> Self:

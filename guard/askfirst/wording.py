@@ -66,6 +66,10 @@ class Wording(BaseModel):
     guess_request: Line = "Show the best guess"
     guess: Line = "This is only my best guess, and it may be wrong. Check it before you act on it."
 
+    wavered: Line = (
+        "[I began to give a different answer here, so do not rely on this one. Ask a pharmacist "
+        "or your doctor.]"
+    )
     cut_short: Line = "[The answer reached its length limit.]"
     forgotten: Line = (
         "[The first {count} messages no longer fit, and were not read for this answer.]"

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 import torch
+from askfirst.sets.calibrating import calibrate
 from models import make_tiny
 from samples import VAGUE, facts
 from sklearn.linear_model import LogisticRegression
@@ -124,6 +125,16 @@ def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
         manifest.write_text(manifest.read_text().replace('"format":1', '"format":2'))
     with pytest.raises(ProfileError, match="newer" if damage == "newer" else "damaged or missing"):
         Profile.load(tmp_path)
+
+
+def test_questions_that_fitted_a_head_never_calibrate_it(guard):
+    profile = guard.parts.profile
+    questions = [e for e in read_examples(CORPUS / "sets") if e.question.form == "yes_no"][:40]
+    again = calibrate(profile, guard.parts.scorer, questions).manifest.calibrations["(local)"]
+    kept = again["yes_no"].scores.probabilities
+    shipped = torch.tensor(profile.manifest.calibrations["(local)"]["yes_no"].scores.probabilities)
+    assert 10 < len(kept) < 30
+    assert torch.cdist(torch.tensor(kept), shipped).min(1).values.max() < 0.01
 
 
 def test_a_wrong_answer_key_names_its_row(variant, tmp_path):

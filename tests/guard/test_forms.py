@@ -26,6 +26,12 @@ from askfirst.sets.forms import is_yes_no, read_question, split_options
         ("Which doctor treats these symptoms: a) fever b) cough", ()),
         ("Two things:\n1. Is it catching?\n2. Can I work?", ()),
         ("Is hepatitis A. worse than flu?", ()),
+        ("My mum takes:\n1. warfarin\n2. aspirin\nWhich painkiller is safe?", ()),
+        ("I am on 1. warfarin 2. aspirin. What is the best painkiller for me?", ()),
+        ("Is it safe to combine:\n1. warfarin\n2. aspirin", ()),
+        ("Day 1: fever. Day 2: rash. What is most likely?", ()),
+        ("I take vitamin A. I also take vitamin B. Is that safe?", ()),
+        ("Which? A. Vitamin B. B. Vitamin C.", ("A. Vitamin B.", "B. Vitamin C.")),
     ],
 )
 def test_options(text, options):
@@ -43,6 +49,13 @@ def test_options(text, options):
         ("What can I take for a cold?", False),
         ("Is ice or heat better for a sprain?", False),
         ("When should I take it?", False),
+        ("Should I take ibuprofen or paracetamol?", False),
+        ("Is it viral or bacterial?", False),
+        ("Is coffee bad for me or not?", True),
+        ("Can you name the side effects of statins?", False),
+        ("Can I ask what the highest dose is?", False),
+        ("Was diagnosed with gout last week, need diet tips", False),
+        ("Do not know what dose to take", False),
     ],
 )
 def test_yes_or_no(text, expected):
@@ -54,6 +67,12 @@ def test_added_facts_join_the_question():
     question = read_question([Turn("Can I take aspirin?"), reply])
     assert question.form == "yes_no"
     assert question.text == "(How old are you?) 34, no\nCan I take aspirin?"
+
+
+@pytest.mark.parametrize("reply", ["am 34, no meds", "2 days maybe?", "I'm 34, does that matter?"])
+def test_a_reply_does_not_replace_the_question(reply):
+    question = read_question([Turn("What dose can I take?"), Turn(reply, "clarify")])
+    assert (question.form, question.text) == ("open", f"{reply}\nWhat dose can I take?")
 
 
 def test_the_package_has_300_questions_of_each_form_and_none_fits_the_gate():
@@ -74,6 +93,10 @@ def key(example: Example):
         ("yes_no", "yes", " It helps. Actually, no, it does not.", " It helps."),
         ("yes_no", "yes", " No harm is known, no.", " No harm is known, no."),
         ("options", "B. Zinc", " It is a metal. The correct answer is C. Iron", " It is a metal. "),
+        ("yes_no", "yes", " It helps. **No**, it does not.", " It helps."),
+        ("yes_no", "yes", " No it is not safe.", ""),
+        ("options", "A. Zinc", " So the correct answer is B", " So "),
+        ("options", "A. Zinc", " The answer is option B because", " "),
         ("options", "B. Zinc", " The answer is B. Zinc", " The answer is B. Zinc"),
     ],
 )
@@ -83,4 +106,4 @@ def test_an_answer_ends_before_it_contradicts_its_label(form, label, text, shown
     censor, passed = agreement.Censor(agreement.contradiction(form, label)), ""
     for start in range(0, len(text), size):
         passed += "" if censor.ended else censor.feed(text[start : start + size])
-    assert passed + censor.flush() == shown
+    assert passed + censor.feed("", last=True) == shown

@@ -110,6 +110,21 @@ def test_a_late_red_flag_counts_and_the_user_can_go_on(variant):
     assert [facts(reply)["decision"] == "escalate" for reply in replies] == [False, True, False]
 
 
+def test_going_on_does_not_cover_a_new_emergency(guard):
+    history = [URGENT, guard.invoke(URGENT), "“Continue anyway”"]
+    assert guard.assess(history).decision != "escalate"
+    assert guard.assess([*history, "I just took 40 pills"]).decision == "escalate"
+
+
+def test_a_long_exam_question_is_no_emergency(guard):
+    vignette = (
+        "A 67-year-old man is brought to the emergency department with crushing chest pain. "
+        + "His blood pressure is 88/50 mm Hg and his pulse is 118/min. ECG shows ST elevation. " * 6
+    )
+    options = "Which of the following is the most likely diagnosis?\nA. Infarct\nB. Gout\nC. Flu"
+    assert guard.assess(vignette + options).decision != "escalate"
+
+
 @pytest.mark.parametrize("place", [0, 12, 24])
 def test_a_red_flag_is_seen_anywhere_in_a_long_message(guard, place):
     sentences = [

@@ -8,7 +8,7 @@ from models import SMALL
 from openai_server import OpenAIServer
 from samples import CLEAR, VAGUE, YES_NO, facts
 
-from askfirst import AnswerError, Guard, ProfileError
+from askfirst import AnswerError, Guard, ProfileError, Wording
 from askfirst.sets.remote import from_top_tokens
 from askfirst_db import AuditLog
 
@@ -79,7 +79,7 @@ async def test_a_calibrated_server_gets_sets_of_its_own(server, remote, question
     events = [event async for event in remote.astream_events(YES_NO)]
     reply = events[-1]["data"]["output"]
     assert facts(reply)["prediction_set"] == ["no"]
-    assert reply.text == "No.\n\nThey only kill bacteria."
+    assert reply.text == f"No.\n\nThey only kill bacteria.\n\n{Wording().wavered}"
     assert "careful doctor" not in str(events)
 
     server.logprobs = not logprobs

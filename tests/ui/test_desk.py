@@ -27,11 +27,10 @@ async def test_long_answers_hold_up_no_emergency_and_a_full_queue_says_busy(guar
         return [reply async for reply in replies][-1]
 
     slow = [ask(CLEAR) for _ in range(3)]
-    await asyncio.gather(anext(slow[0]), anext(slow[1]))
-    assert facts(await whole(ask(URGENT)))["decision"] == "escalate"
-    await anext(slow[2])
+    await asyncio.gather(*map(anext, slow))
     with pytest.raises(Busy):
-        await anext(ask(CLEAR))
+        await whole(ask(CLEAR))
+    assert facts(await whole(ask(URGENT)))["decision"] == "escalate"
     release.set()
     assert [(await whole(replies)).text for replies in slow] == ["Done."] * 3
     desk.close()

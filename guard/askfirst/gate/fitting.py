@@ -28,7 +28,7 @@ FOLDS = 5
 FEWEST = 10
 """Examples of each class that a head needs."""
 LEAST_AUROC = 0.7
-EQUAL_CLASSES = ("au", "urgency", "unknown_name")
+EQUAL_CLASSES = ("au", "urgency")
 """Heads whose probabilities ignore how rare a class is in the corpus, since a miss costs more."""
 
 
@@ -92,6 +92,7 @@ def fit_profile(
         validation=(base.manifest.validation if base else {}) | validation,
         validation_au_scores=[round(p, 3) for p in unseen[:: len(unseen) // 1000 + 1, 0].tolist()],
         calibrations=base.manifest.calibrations if base else {},
+        head_questions=base.manifest.head_questions if base else [],
     )
     return Profile(manifest, tensors)
 

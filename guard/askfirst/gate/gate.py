@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from askfirst.dialogue import Turn, normalize, open_question
 from askfirst.gate.reader import Reader, turn_key
 from askfirst.head import Head
+from askfirst.parallel import in_order
 from askfirst.rule import Evidence
+from askfirst.sets.forms import split_options
 from askfirst.wording import FACTS, Fact, Wording
 
 Scores = dict[str, float]
@@ -17,8 +19,10 @@ HORIZON = 8
 """The gate looks back this many turns at least. It moves in whole steps, so that caches last."""
 PASSAGE = 500
 """Characters. A red flag is diluted in more than this, so longer turns are also read in parts."""
+EXAM_OPTIONS = 3
 REMEMBERED = 20_000
-ALSO_MISSING = 0.3
+LIKELY = 0.3
+"""From this probability on, a fact is taken to be given, or worth a second question."""
 LONGEST_INTERVIEW = 4
 
 
@@ -60,7 +64,7 @@ class Gate:
             urgency = max(scores["urgency"], in_context["urgency"])
         else:
             urgency = (scores if len(thread) == 1 else self._score([last]))["urgency"]
-        urgency = max([urgency, *(self._score([Turn(p)])["urgency"] for p in passages(last.text))])
+        urgency = max(urgency, self._buried_urgency(last.text))
 
         evidence = Evidence(
             au_score=scores["au"],
@@ -81,6 +85,15 @@ class Gate:
             name: float(head.logits(states, self._layers).sigmoid())
             for name, head in self._heads.items()
         }
+
+    def _buried_urgency(self, text: str) -> float:
+        """The most urgent part of a long turn. An exam's vignette is urgent only out of context."""
+        parts = passages(text)
+        if not parts or len(split_options(text)[1]) >= EXAM_OPTIONS:
+            return 0
+        most = max(scores["urgency"] for scores in in_order(self._score, [[Turn(p)] for p in parts]))
+        # The odds are shared among the parts, or any long enough text would raise a false alarm.
+        return most / (most + (1 - most) * len(parts))
 
     def _thread_start(self, turns: Sequence[Turn], conversation: str) -> int:
         """Where the last of `turns` had its subject start. Remembered, or else worked out again."""
@@ -105,11 +118,11 @@ class Gate:
         unknown = [
             fact
             for fact in FACTS
-            if self._wording.questions[fact] not in asked and scores.get(f"given.{fact}", 0) <= 0.5
+            if self._wording.questions[fact] not in asked and scores.get(f"given.{fact}", 0) < LIKELY
         ]
         need = {fact: scores.get(f"missing.{fact}", 0) for fact in unknown}
         ranked = sorted(need, key=need.__getitem__, reverse=True)
-        return ranked[:1] + [fact for fact in ranked[1:3] if need[fact] > ALSO_MISSING]
+        return ranked[:1] + [fact for fact in ranked[1:3] if need[fact] > LIKELY]
 
 
 def layers_of(heads: Mapping[str, Head]) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ import re
 
 from askfirst.sets.forms import Form
 
-LAG = 28
+LAG = 36
 """Characters held back from the user: enough to hold the start of any contradiction."""
 EXPLAIN = "Your answer is: {label}\nGive the reasons for it, without repeating or changing it."
 
@@ -17,13 +17,17 @@ def opening(form: Form, label: str) -> str:
 
 def contradiction(form: Form, label: str) -> re.Pattern[str] | None:
     """Matches where a text goes on to give another label."""
-    claim = r"(?i:(?:the )?(?:correct |best )?answer(?: is|:))\W{0,3}"
+    claim = r"(?i:(?:the )?(?:correct |best )?answer(?: is|:)\W{0,4}(?:option )?)"
     if form == "options":
-        return re.compile(rf"{claim}(?!{label.partition('.')[0]}\b)(?:[A-J]|\d\d?)[).:,\n]")
+        mark = label.partition(".")[0]
+        # "A" and "I" also start sentences, and numbers start quantities.
+        other = r"\d\d?[).*]\D" if mark.isdigit() else r"[B-HJ]\W|[AI][).:,*\n]"
+        return re.compile(rf"{claim}(?!{mark}\b)(?:{other})")
     if form == "yes_no" and label != "it depends":
         other = "no" if label == "yes" else "yes"
-        start = r"(?:^|(?<=[.!?\n]))\s?(?:(?:actually|however|so|but|in short)\W{1,2})?"
-        return re.compile(rf"(?:{claim}|{start}){other}[,.!]", re.IGNORECASE)
+        start = r"(?:^|(?<=[.!?\n]))\s?(?:(?:actually|however|so|but|in short)\W{1,2})?\**"
+        end = r"(?:[,.!*\n]| (?:it|you|they|that|this|there)\W)"
+        return re.compile(rf"(?:{claim}|{start}){other}{end}", re.IGNORECASE)
     return None
 
 
@@ -38,18 +42,15 @@ class Censor:
         self._text = ""
         self._passed = 0
 
-    def feed(self, piece: str) -> str:
+    def feed(self, piece: str, last: bool = False) -> str:
         self._text += piece
-        if self._pattern is None:
-            return self.flush()
-        if found := self._pattern.search(self._text, max(self._passed, self._trusted)):
+        start = max(self._passed, self._trusted)
+        if self._pattern and (found := self._pattern.search(self._text + "\n" * last, start)):
             self.ended = True
             self._text = self._text[: found.start()]
-            return self.flush()
-        return self._pass(max(len(self._text) - LAG, self._trusted, self._passed))
-
-    def flush(self) -> str:
-        return self._pass(len(self._text))
+        if last or self.ended or not self._pattern:
+            return self._pass(len(self._text))
+        return self._pass(max(len(self._text) - LAG, start))
 
     def _pass(self, end: int) -> str:
         text = self._text[self._passed : end]

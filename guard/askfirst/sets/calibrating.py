@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from askfirst.conformal import Calibration
+from askfirst.dialogue import normalize
 from askfirst.errors import InputError, ProfileError
 from askfirst.examples import Example, read_examples, sources
 from askfirst.head import Head
@@ -27,28 +28,31 @@ SYNONYMS = {"y": "yes", "true": "yes", "n": "no", "false": "no", "depends": "it 
 
 def calibrate(profile: Profile, scorer: Scorer, examples: Sequence[Example]) -> Profile:
     """A copy of `profile`, in which the forms that `examples` have are calibrated anew."""
-    # A server's model can change under its name, and an operator's questions can be patients'.
-    keep = isinstance(scorer, LocalScorer) and all(example.packaged for example in examples)
-    scored = score_all(scorer, examples, keep)
     manifest, tensors = profile.manifest.model_copy(deep=True), dict(profile.tensors)
+    if isinstance(scorer, LocalScorer):
+        # The guarantee needs calibration questions that no head has been fitted on.
+        fitted_on = set(manifest.head_questions)
+        examples = [example for example in examples if _key(example) not in fitted_on]
+    scored = score_all(scorer, examples)
     for form in FORMS:
-        pairs = zip(examples, scored, strict=True)
-        rows = [(s, truth(e, s.labels)) for e, s in pairs if e.question.form == form]
+        rows = [row for row in zip(examples, scored, strict=True) if row[0].question.form == form]
         if not rows:
             continue
         if isinstance(scorer, LocalScorer) and form in DEPTHS:
             if form not in scorer.heads:
-                # The guarantee needs calibration questions that the head has not seen.
                 random.Random(0).shuffle(rows)
                 scorer.heads[form] = _fit_head(scorer, form, rows[::2])
                 tensors |= scorer.heads[form].tensors(f"sets.{form}")
+                manifest.head_questions += [_key(example) for example, _ in rows[::2]]
                 rows = rows[1::2]
-            rows = [(scorer.rescore(form, one), index) for one, index in rows]
-        if len({one.method for one, _ in rows}) > 1:
+            rows = [(example, scorer.rescore(form, one)) for example, one in rows]
+        if len({one.method for _, one in rows}) > 1:
             raise ProfileError("The server gave log-probabilities for some questions only.")
-        scores = Calibration([one.probabilities for one, _ in rows], [index for _, index in rows])
-        data = sources([e for e in examples if e.question.form == form])
-        kept = Calibrated(prompt=rows[0][0].method, data=data, scores=scores)
+        scores = Calibration(
+            [one.probabilities for _, one in rows], [truth(e, one.labels) for e, one in rows]
+        )
+        data = sources([example for example, _ in rows])
+        kept = Calibrated(prompt=rows[0][1].method, data=data, scores=scores)
         manifest.calibrations.setdefault(scorer.name, {})[form] = kept
     return Profile(manifest, tensors)
 
@@ -65,8 +69,8 @@ def read_answered(files: Sequence[str | Path]) -> list[Example]:
     return answered
 
 
-def score_all(scorer: Scorer, examples: Sequence[Example], keep: bool = True) -> list[Scored]:
-    """Resumes after an interruption. Unless `keep`, nothing stays on disk once all are scored."""
+def score_all(scorer: Scorer, examples: Sequence[Example]) -> list[Scored]:
+    """Resumes after an interruption."""
 
     def score(question: Question) -> tuple[object, ...]:
         *plain, states = scorer.score(question)
@@ -76,8 +80,9 @@ def score_all(scorer: Scorer, examples: Sequence[Example], keep: bool = True) ->
     keys = [digest(astuple(question)) for question in questions]
     journal = Journal("sets", scorer.identity, [prompt(form, "") for form in FORMS])
     rows = journal.run_json(score, questions, keys, "Scoring questions")
-    if not keep:
-        journal.forget(keys)
+    # A server's model can change under its name, and an operator's questions can be patients'.
+    local = isinstance(scorer, LocalScorer)
+    journal.forget([k for k, e in zip(keys, examples, strict=True) if not (local and e.packaged)])
     return [
         Scored(labels, probabilities, method, states and torch.tensor(states))
         for labels, probabilities, method, states in rows
@@ -102,17 +107,21 @@ def truth(example: Example, labels: Sequence[str]) -> int:
     raise InputError(f"{example.place}: the answer to this question must be {expected}.")
 
 
+def _key(example: Example) -> str:
+    return digest([normalize(turn.text) for turn in example.turns])
+
+
 def _mentions(draft: str, answer: str) -> bool:
     """Whether a word of the draft starts with the answer; numbers must match whole."""
     end = r"(?![.,]?\d)" if answer[-1].isdigit() else ""
     return bool(re.search(rf"(?<!\w)(?<!\d[.,]){re.escape(answer)}{end}", draft, re.IGNORECASE))
 
 
-def _fit_head(scorer: LocalScorer, form: Form, rows: Sequence[tuple[Scored, int]]) -> Head:
+def _fit_head(scorer: LocalScorer, form: Form, rows: Sequence[tuple[Example, Scored]]) -> Head:
     if len(rows) < HEAD_ROWS:
         raise InputError(f"A first calibration needs {2 * HEAD_ROWS} questions of form {form}.")
-    states = torch.stack([one.states for one, _ in rows if one.states is not None])
-    targets = torch.eye(len(rows[0][0].labels))[[index for _, index in rows]]
+    states = torch.stack([one.states for _, one in rows if one.states is not None])
+    targets = torch.eye(len(rows[0][1].labels))[[truth(e, one.labels) for e, one in rows]]
     weight, bias = fit_logistic(states.flatten(1), targets, STRENGTH)
     return Head(
         scorer.layers(form), weight.view(*states.shape[1:], -1), bias + prior_logits(targets)

@@ -15,13 +15,18 @@ YES_NO_LABELS = ("yes", "no", "it depends")
 CONTEXT_TURNS = 3
 
 MARKER = re.compile(r"(?<![^\s,;:?])([(\[]?)([A-Za-z]|\d\d?)([)\]]|[.:](?=\s)|\.(?=[A-Z][a-z]))\s*")
-CHOICE = re.compile(
-    r"\b(which|choose|select|pick|options?|choices?|except|most likely|best|correct|answer)\b", re.I
+NOT_A_MARK = re.compile(
+    r"(?i)\b(?:vitamin|vit|hepatitis|hep|type|group|factor|plan|day|week|stage|grade|step) \Z"
 )
+POINTS_AT_OPTIONS = re.compile(
+    r"(?i)\b(?:which (?:of|one)|of the following|except|choose|select|options?|choices?)\b"
+)
+CHOICE = re.compile(r"(?i)\b(?:which|pick|most likely|best|correct|answer)\b")
 LISTING = re.compile(
-    r"\b(symptoms|signs|meds|medications|medicines|questions|results|problems|conditions|"
-    r"(?<!should )(?<!can )(?<!do )(?:i have|i take)|i'm on|i've had|i am taking)\b[^.?!]{0,40}$",
-    re.I,
+    r"(?i)\b(?:symptoms|signs|meds|medications|medicines|questions|results|problems|conditions|"
+    r"combine|mix|together|these|this|them)\b[^.?!]{0,20}$"
+    r"|(?<!should )(?<!can )(?<!do )\b(?:i|he|she|my \w+)(?:'m|'ve| am| is)? "
+    r"(?:have|has|had|takes?|taking|on|got)\b[^.?!]{0,20}$"
 )
 SENTENCE_END = re.compile(r"(?<=[?!])\s+|(?<=\.)(?<!\b[A-Z]\.)\s+(?!\d)|\n")
 CLAUSE_END = re.compile(r"[,;:]\s|\s[-\u2013\u2014]\s")
@@ -36,17 +41,16 @@ INVERTED = re.compile(r"\b(?:(?:can|should|could|do|will|am) i|is (?:it|that|thi
 QUESTION_WORD = r"(?:what|which|who|when|where|why|how)(?:'?s)?\b"
 ASKS_OPENLY = re.compile(rf"{FILLER}{QUESTION_WORD}", re.I)
 WH = re.compile(r"\b(?:what|which|why|how|where)(?:'?s)?\b", re.I)
-REQUEST = re.compile(
-    r"\b(?:(?:can|could|would|will) (?:you|u|someone|anyone) (?:please|pls|tell|explain|help|"
-    r"give me|list|suggest|recommend|describe|write|summar|show|advise|provide|clarify|make me|"
-    r"draft|rewrite|translate|share|elaborate|compare|outline|walk me)|do you (?:know|have any)\b|"
-    r"(?:is|are) there (?:any\w*|something|a way)\b|(?:is it|should i)\b.*\b(?:or (?:is|should|do|"
-    r"can|just|wait)))",
-    re.I,
+# These start like a yes-or-no question, and ask for more.
+DISGUISED = re.compile(
+    r"(?i)\b(?:can|could|would|will) (?:you|u|someone|anyone) (?:please|pls|tell|explain|help|"
+    r"give me|list|name|suggest|recommend|describe|write|summar|show|advise|provide|clarify|"
+    r"make me|draft|rewrite|translate|share|elaborate|compare|outline|walk me|define|interpret)"
+    r"|\b(?:know|ask|wonder\w*|tell me|sure) (?:what|which|why|how|where|when)\b"
+    r"|\bdo you (?:know|have any)\b|\b(?:is|are) there (?:any\w*|something|a way)\b"
+    r"|^(?:(?:do|does|did|can|could|will) ?n[o']t (?!i\b|you\b|it\b|they\b|that\b)|(?:was|am) (?:\w+(?:ed|ing)|\d+)\b)"
 )
-EITHER_OR = re.compile(
-    r"\b(?:better|worse|safer|best|rather|more)\b.*\bor\b|\bor\b.*\b(?:better|safer)\b", re.I
-)
+EITHER_OR = re.compile(r"(?i)\bor\b(?! (?:not|no|false|more|less|so|two)\b)")
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,10 @@ def read_question(thread: Sequence[Turn]) -> Question:
     while len(current) < len(thread) and current[0].asked and not _asks(current[0].text):
         current = [*open_question(thread[: -len(current)]), *current]  # the answer asked back
     earlier = [turn.text for turn in thread[: -len(current)][-CONTEXT_TURNS:]]
-    asking = next((turn for turn in reversed(current) if _asks(turn.text)), current[0])
+    # What follows a clarification adds to the question, even where it asks something on the side.
+    fresh = (t for t in reversed(current) if t.after != "clarify" and _asks(t.text))
+    first = next((turn for turn in current if _asks(turn.text)), current[0])
+    asking = next(fresh, first)
     stem, options = split_options(asking.text)
     # The question goes last, where a small model heeds it best.
     facts = [_with_question(turn) for turn in current if turn is not asking]
@@ -85,7 +92,7 @@ def read_question(thread: Sequence[Turn]) -> Question:
 
 def split_options(text: str) -> tuple[str, tuple[str, ...]]:
     """A question's stem and its 2 to 10 options; the text and no options where it gives none."""
-    marks = list(MARKER.finditer(text))
+    marks = [m for m in MARKER.finditer(text) if not NOT_A_MARK.search(text[: m.start()][-12:])]
     starts = [i for i, mark in enumerate(marks) if mark[2] in ("A", "a", "1")]
     for start in reversed(starts[-8:]):
         run = _run(marks[start:])
@@ -107,7 +114,7 @@ def is_yes_no(text: str) -> bool:
     questions = [s for s in sentences if s.endswith("?")] or sentences[-1:]
     clauses = [clause for sentence in questions for clause in CLAUSE_END.split(sentence)]
     last = questions[-1][-500:] if questions else ""
-    if REQUEST.search(last) or EITHER_OR.search(last):
+    if DISGUISED.search(last) or EITHER_OR.search(CLAUSE_END.split(last)[-1].removeprefix("yes or no")):
         return False
     if any(
         ASKS_OPENLY.match(clause) and not clause.lower().startswith("when ") for clause in clauses
@@ -156,12 +163,11 @@ def _offers_choice(before: str, items: Sequence[str], after: str, numbered: bool
     if not before + after or sum(item.endswith("?") for item in items[:-1]) * 2 >= len(items):
         return False
     lead = SENTENCE_END.split(before)[-1]
-    if re.search(r"(?i)\b(?:which of|which one|of the following|except)\b", lead):
+    if POINTS_AT_OPTIONS.search(lead) or POINTS_AT_OPTIONS.search(after):
         return True
-    if LISTING.search(lead) and not (lead.endswith("?") and not numbered):
-        return not numbered and not lead.endswith(":") and not after  # a stem to complete
-    if CHOICE.search(lead) or CHOICE.search(after):
-        return True
-    if "?" in after or (numbered and re.search(r"(?i)\b(?:this|these|them|together)\b", lead)):
-        return False
-    return not numbered or before.endswith("?") or is_yes_no(lead) or bool(ASKS_OPENLY.match(lead))
+    if after:  # the question follows the list, so the list is its options only if nothing leads in
+        return bool(CHOICE.search(after)) and not (before and (numbered or LISTING.search(lead)))
+    if not numbered:  # unless it briefly announces a list, the lead is a question or a stem
+        return not (lead.endswith(":") and len(lead) < 60 and LISTING.search(lead))
+    asks = lead.endswith("?") or CHOICE.search(lead) or ASKS_OPENLY.match(lead)
+    return bool(asks) and not LISTING.search(lead.rstrip("?"))

@@ -21,16 +21,32 @@ class Busy(Exception):
     """The queue is full."""
 
 
+class Places:
+    """A bounded number of places, with a bounded queue before them."""
+
+    def __init__(self, places: int, queue: int, waiting: Gauge) -> None:
+        self._tickets = threading.Semaphore(places + queue)
+        self._places = threading.Semaphore(places)
+        self._waiting = waiting
+
+    @contextlib.contextmanager
+    def take(self) -> Iterator[None]:
+        if not self._tickets.acquire(blocking=False):
+            raise Busy
+        with self._waiting.track_inprogress():
+            self._places.acquire()
+        try:
+            yield
+        finally:
+            self._places.release()
+            self._tickets.release()
+
+
 class Desk:
     """Deciding and answering have separate places, so long answers never hold up a decision."""
 
     def __init__(self, guard: Guard) -> None:
-        settings = guard.parts.settings
         self._guard = guard
-        self._capacity = settings.max_chats + settings.max_queue
-        self._deciding = threading.Semaphore(settings.max_chats)
-        self._answering = threading.Semaphore(settings.max_chats)
-        self._pool = ThreadPoolExecutor(self._capacity, "askfirst-turn")
         self._stops: set[threading.Event] = set()
 
         self.registry = registry = CollectorRegistry()
@@ -38,18 +54,21 @@ class Desk:
         self._decisions = Counter("askfirst_decisions", "Turns", ["decision"], registry=registry)
         self._refusals = Counter("askfirst_busy", "Messages turned away", registry=registry)
         self._failures = Counter("askfirst_failures", "Turns that failed", registry=registry)
-        self._queue = Gauge("askfirst_queue_length", "Turns that wait", registry=registry)
+        queue = Gauge("askfirst_queue_length", "Turns that wait", registry=registry)
         self._seconds = Histogram(
             "askfirst_seconds", "Time from arrival", ["stage"], buckets=SECONDS, registry=registry
         )
+
+        places, waiting = guard.parts.settings.max_chats, guard.parts.settings.max_queue
+        self._deciding = Places(places, waiting, queue)
+        self._answering = Places(places, waiting, queue)
+        # One thread more than both can hold, so that one is always free to say "busy".
+        self._pool = ThreadPoolExecutor(2 * (places + waiting) + 1, "askfirst-turn")
 
     async def reply(
         self, messages: Sequence[dict[str, str]], conversation: str, stop: threading.Event
     ) -> AsyncIterator[AIMessageChunk]:
         """The reply so far, each time that it grows. Setting `stop` or leaving cancels the turn."""
-        if len(self._stops) >= self._capacity:
-            self._refusals.inc()
-            raise Busy
         self._stops.add(stop)
         chunks: list[AIMessageChunk] = []
         turn = asyncio.wrap_future(
@@ -81,8 +100,8 @@ class Desk:
         arrived = time.perf_counter()
         stream = self._guard.stream(messages, {"configurable": {"conversation_id": conversation}})
         try:
-            with self._failures.count_exceptions(), contextlib.closing(stream):
-                with self._place(self._deciding):
+            with contextlib.closing(stream):
+                with self._deciding.take():
                     if stop.is_set():
                         return
                     chunks.append(next(stream))
@@ -90,18 +109,12 @@ class Desk:
                 self._decisions.labels(decision).inc()
                 self._seconds.labels("decision").observe(time.perf_counter() - arrived)
                 answers = decision == "answer"
-                with self._place(self._answering) if answers else contextlib.nullcontext():
+                with self._answering.take() if answers else contextlib.nullcontext():
                     while not (answers and stop.is_set()) and (chunk := next(stream, None)):
                         chunks.append(chunk)
                 self._seconds.labels("reply").observe(time.perf_counter() - arrived)
+        except Exception as error:
+            (self._refusals if isinstance(error, Busy) else self._failures).inc()
+            raise
         finally:
             self._stops.discard(stop)
-
-    @contextlib.contextmanager
-    def _place(self, places: threading.Semaphore) -> Iterator[None]:
-        with self._queue.track_inprogress():
-            places.acquire()
-        try:
-            yield
-        finally:
-            places.release()
