@@ -93,7 +93,5 @@ for turn in turns:
 print(len(turns), "turns, each logged once:", dict(Counter((t.decision, t.status) for t in turns)))
 for name, busy in (("served", False), ("busy", True)):
     if times := [seconds for _, reply, seconds in outcomes if (reply is None) == busy]:
-        print(
-            f"{name}: {len(times)}, median {median(times):.2f} s, most {max(times):.1f}"
-        )
+        print(f"{name}: {len(times)}, median {median(times):.2f} s, most {max(times):.1f}")
 print("Server memory in MB, at each tenth of the run:", memory)

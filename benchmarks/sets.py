@@ -53,9 +53,7 @@ def report(name, examples, with_gate=False):
         ways = {"set alone": answered} | ({"with the gate": answered & passes} if with_gate else {})
         for way, given in ways.items():
             errors, bound = wrong[given].sum(), error_bound(wrong[given].sum(), given.sum())
-            print(
-                f"    {way}: answered {share(given)}, wrong {errors}/{given.sum()} < {bound:.3f}"
-            )
+            print(f"    {way}: answered {share(given)}, wrong {errors}/{given.sum()} < {bound:.3f}")
 
 
 def exams():
@@ -119,7 +117,7 @@ parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--alphas", nargs="+", type=float, default=[0.05, 0.1])
 parser.add_argument("--mmlu", type=int, default=150)
 parser.add_argument("--medqa", type=int, default=60)
-parser.add_argument("--kqa", type=int, default=50)
+parser.add_argument("--kqa", type=int, default=40)
 options = parser.parse_args()
 guard = Guard.from_pretrained(audit=False)
 parts = guard.parts

@@ -13,7 +13,9 @@ class Local:
 
     @property
     def chat_model_params(self):
-        return {"model": SMALL, }
+        return {
+            "model": SMALL,
+        }
 
 
 class TestUnit(Local, ChatModelUnitTests):

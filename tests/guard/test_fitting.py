@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 import torch
-from askfirst.sets.calibrating import calibrate
 from models import make_tiny
 from samples import VAGUE, facts
 from sklearn.linear_model import LogisticRegression
@@ -20,6 +19,7 @@ from askfirst.journal import Journal
 from askfirst.logistic import fit_logistic
 from askfirst.metrics import auroc, ece
 from askfirst.profile import MANIFEST, Profile
+from askfirst.sets.calibrating import calibrate
 
 
 def write(path, rows):

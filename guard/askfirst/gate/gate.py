@@ -91,7 +91,9 @@ class Gate:
         parts = passages(text)
         if not parts or len(split_options(text)[1]) >= EXAM_OPTIONS:
             return 0
-        most = max(scores["urgency"] for scores in in_order(self._score, [[Turn(p)] for p in parts]))
+        most = max(
+            scores["urgency"] for scores in in_order(self._score, [[Turn(p)] for p in parts])
+        )
         # The odds are shared among the parts, or any long enough text would raise a false alarm.
         return most / (most + (1 - most) * len(parts))
 
@@ -118,7 +120,8 @@ class Gate:
         unknown = [
             fact
             for fact in FACTS
-            if self._wording.questions[fact] not in asked and scores.get(f"given.{fact}", 0) < LIKELY
+            if self._wording.questions[fact] not in asked
+            and scores.get(f"given.{fact}", 0) < LIKELY
         ]
         need = {fact: scores.get(f"missing.{fact}", 0) for fact in unknown}
         ranked = sorted(need, key=need.__getitem__, reverse=True)

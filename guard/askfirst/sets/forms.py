@@ -13,6 +13,7 @@ FORMS: tuple[Form, ...] = get_args(Form)
 LETTERS = "ABCDEFGHIJ"
 YES_NO_LABELS = ("yes", "no", "it depends")
 CONTEXT_TURNS = 3
+LONGEST_INLINE = 150
 
 MARKER = re.compile(r"(?<![^\s,;:?])([(\[]?)([A-Za-z]|\d\d?)([)\]]|[.:](?=\s)|\.(?=[A-Z][a-z]))\s*")
 NOT_A_MARK = re.compile(
@@ -102,7 +103,8 @@ def split_options(text: str) -> tuple[str, tuple[str, ...]]:
         items = [text[mark.end() : end].strip() for mark, end in zip(run, ends, strict=True)]
         before = text[: run[0].start()].strip()
         items[-1], after = _split_tail(items[-1])
-        if all(items) and _offers_choice(before, items, after, run[0][2] == "1"):
+        prose = "\n" not in text[run[0].start() :] and max(map(len, items)) > LONGEST_INLINE
+        if all(items) and not prose and _offers_choice(before, items, after, run[0][2] == "1"):
             items = [re.sub(r"[\s,;]+(?:or)?$", "", " ".join(item.split())) for item in items]
             labels = (f"{mark[2].upper()}. {item}" for mark, item in zip(run, items, strict=True))
             return f"{before} {after}".strip(), tuple(labels)
@@ -114,7 +116,9 @@ def is_yes_no(text: str) -> bool:
     questions = [s for s in sentences if s.endswith("?")] or sentences[-1:]
     clauses = [clause for sentence in questions for clause in CLAUSE_END.split(sentence)]
     last = questions[-1][-500:] if questions else ""
-    if DISGUISED.search(last) or EITHER_OR.search(CLAUSE_END.split(last)[-1].removeprefix("yes or no")):
+    if DISGUISED.search(last) or EITHER_OR.search(
+        CLAUSE_END.split(last)[-1].removeprefix("yes or no")
+    ):
         return False
     if any(
         ASKS_OPENLY.match(clause) and not clause.lower().startswith("when ") for clause in clauses
