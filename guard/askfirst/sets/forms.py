@@ -49,7 +49,8 @@ DISGUISED = re.compile(
     r"make me|draft|rewrite|translate|share|elaborate|compare|outline|walk me|define|interpret)"
     r"|\b(?:know|ask|wonder\w*|tell me|sure) (?:what|which|why|how|where|when)\b"
     r"|\bdo you (?:know|have any)\b|\b(?:is|are) there (?:any\w*|something|a way)\b"
-    r"|^(?:(?:do|does|did|can|could|will) ?n[o']t (?!i\b|you\b|it\b|they\b|that\b)|(?:was|am) (?:\w+(?:ed|ing)|\d+)\b)"
+    r"|^(?:(?:do|does|did|can|could|will) ?n[o']t (?!i\b|you\b|it\b|they\b|that\b)"
+    r"|(?:was|am) (?:\w+(?:ed|ing)|\d+)\b)"
 )
 EITHER_OR = re.compile(r"(?i)\bor\b(?! (?:not|no|false|more|less|so|two)\b)")
 
