@@ -27,6 +27,11 @@ from askfirst_ui.chat.page import serve_chat
 ANSWERED: Any = {"configurable": {"best_guess": True}}
 FORCED = {"threshold": 1, "urgency_threshold": 1, "max_set_size": 10, "alpha": 0.01}
 CHATS = 8
+FOLLOW_UPS = (
+    "And would that still hold if it has been going on for a few weeks, and keeps coming back?",
+    "Thanks, but could you say more about that last part, and what I should watch out for?",
+    "Does any of that change for someone who is a good deal older, and takes other tablets?",
+)
 ORGANS = ("heart", "liver", "kidney", "lung", "eye", "ear", "skin", "stomach")
 ESSAY = "Explain in detail, step by step, how the {} works and what can go wrong with it."
 
@@ -62,7 +67,9 @@ class Bench:
         yield compare("assess, 30 tokens", assess, short)
         long = [" ".join(self._sample(28, 32, 10)) for _ in range(self.runs)]
         yield compare("assess, 300 tokens", assess, long)
-        yield compare("assess, tenth turn, against our first", tenth_turn, short[: self.runs])
+        follow_ups = self.chance.choices(FOLLOW_UPS, k=self.runs)
+        for kind, texts in (("follow-up", follow_ups), ("new subject", short[: self.runs])):
+            yield compare(f"assess, tenth turn, {kind}, against our first", tenth_turn, texts)
         mixed = self.chance.choices(self.texts, k=messages)
         yield compare(f"score, {messages} messages", score, [mixed])
 
