@@ -10,6 +10,9 @@ from askfirst_ui.bench.timing import timed
 
 
 class Baseline:
+    reader: Any
+    writer: Any
+
     def __init__(self, folder: Path, device: torch.device) -> None:
         self._device = device
         dtypes = [torch.bfloat16, torch.float32] if device.type == "cpu" else [torch.bfloat16]
@@ -21,8 +24,8 @@ class Baseline:
             self.generate([100], 2)
             reading, writing = timed(self.read, [100] * 64), timed(self.generate, [100], 6)
             trials.append((reading, writing, self.reader))
-        self.reader: Any = min(trials, key=lambda trial: trial[0])[2]
-        self.writer: Any = min(trials, key=lambda trial: trial[1])[2]
+        self.reader = min(trials, key=lambda trial: trial[0])[2]
+        self.writer = min(trials, key=lambda trial: trial[1])[2]
 
     @torch.inference_mode()
     def read(self, tokens: list[int]) -> None:
