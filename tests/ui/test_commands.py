@@ -110,5 +110,11 @@ def test_a_deployment_learns_from_its_reviews(run, tmp_path):
     assert manifest.validation["au"].rows == 80
     assert sorted(manifest.calibrations["(local)"]["yes_no"].scores.truths) == [0] * 12 + [1] * 12
     changed = rows(run("audit", "replay", "--profile", folder, "--json"))
-    assert sum(row.get("decision") == ["clarify", "answer"] for row in changed) > 20
+    after = {row["turn_id"]: row["au_score"][1] for row in changed if "au_score" in row}
+    learnt = [
+        (after.get(facts(reply)["turn_id"], facts(reply)["au_score"]) > 0.5) == (e.label == "clear")
+        for reply, e in zip(replies, examples, strict=False)
+    ]
+    assert sum(learnt) > 0.9 * len(learnt)
+    assert ["clarify", "answer"] in [row.get("decision") for row in changed]
     assert Guard.from_pretrained(profile=folder, audit=False).assess(URGENT).decision == "escalate"
