@@ -6,7 +6,7 @@ from askfirst.sets.forms import Form
 
 LAG = 36
 """Characters held back from the user: enough to hold the start of any contradiction."""
-EXPLAIN = "Your answer is: {label}\nGive the reasons for it, without repeating or changing it."
+EXPLAIN = 'Explain briefly why the right answer is "{label}" Give only the reasons.'
 
 
 def opening(form: Form, label: str) -> str:
