@@ -46,10 +46,7 @@ class Reader:
         states = self.model.run(context, tokens, layers)[:, start - known :]
         if conversation is not None:
             self.model.cache.put((layers, turn_key(thread, conversation)), context)
-        return self.pool(states)
-
-    def pool(self, states: Tensor) -> Tensor:
-        """Means over the last turn and over the opening, from the states of both."""
+        # One mean over the last turn, and one over the opening.
         return pool(states[:, : -len(self.frame.tail)], states[:, -OPENING_TOKENS:])
 
 
