@@ -21,6 +21,8 @@ class OpenAIServer(ThreadingHTTPServer):
         self.logprobs = True
         self.words = ["Antibiotics ", "kill ", "bacteria."]
         self.requests = []
+        self.released = threading.Event()
+        self.released.set()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -31,6 +33,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         key, fault = self.headers["authorization"], self.server.fault
         self.server.requests.append(body | {"key": key})
+        self.server.released.wait()
         if fault == "timeout":
             time.sleep(1.5)
             return

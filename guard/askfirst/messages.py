@@ -53,6 +53,11 @@ def role_of(message: BaseMessage) -> str:
     return ROLES.get(role, role)
 
 
+def well_formed(text: str) -> str:
+    """Without lone surrogates, which tokenizers and JSON writers refuse."""
+    return text.encode(errors="replace").decode()
+
+
 def _text(message: BaseMessage) -> str:
     if role_of(message) == "user" and not isinstance(message.content, str):
         for block in message.content:
@@ -61,5 +66,4 @@ def _text(message: BaseMessage) -> str:
                     f"A message holds a block of type {block.get('type')}, and the guard reads "
                     "only text. Describe it in words instead."
                 )
-    # Tokenizers refuse lone surrogates.
-    return message.text.encode(errors="replace").decode()
+    return well_formed(message.text)

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from samples import CLEAR, RASH, RASH_DETAIL, URGENT, VAGUE
 
 from askfirst_db import AuditLog, Filter
+from askfirst_ui.bench.client import ChatClient
 
 COMMAND = ("-c", "from askfirst_ui.cli import main; main()", "chat")
 STORY = "Explain in great detail how the heart, the lungs and the kidneys work."
@@ -145,11 +146,24 @@ def test_a_models_markup_calls_nowhere(page, running, tmp_path):
     server.shutdown()
 
 
-def test_a_refused_message_is_explained_and_kept(page, chat):
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("x" * 16_001, "limit is 16,000"), ("word " * 10**5, "limit is"), ("\u200b", "empty")],
+    ids=["just over", "far over", "blank"],
+)
+def test_a_refused_message_is_explained_and_kept(page, chat, text, cause):
     page.goto(chat.url)
-    send(page, "x" * 16_001)
-    expect(page.locator(".notice")).to_contain_text("limit is 16,000")
-    expect(page.locator("#message textarea")).to_have_value("x" * 16_001)
+    with page.expect_request("**/queue/join*") as sent:
+        send(page, text)
+    expect(page.locator(".notice")).to_contain_text(cause)
+    assert page.locator("#message textarea").input_value() == text
+    assert len(sent.value.post_data) < 50_000
+
+
+def test_odd_characters_get_a_reply(chat):
+    with httpx.Client(base_url=chat.url, timeout=60) as http:
+        *_, last = ChatClient(http).send(f"{VAGUE} \ud800 \0")
+    assert "Needs more detail" in str(last)
 
 
 def test_sigterm_in_mid_answer_loses_no_record(page, chat, logged):

@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 import time
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 
 from askfirst.errors import InputError
 from askfirst.settings import Settings
+from askfirst_ui import address
 from askfirst_ui.firewall import MAX_BODY
 
 SECRET = "my private symptom"
@@ -20,7 +22,7 @@ SECRET = "my private symptom"
 def serve_echo():
     import gradio as gr
 
-    from askfirst_ui.server import serve
+    from askfirst_ui import server
 
     def echo(text):
         if text.startswith("raise"):
@@ -39,14 +41,11 @@ def serve_echo():
     with gr.Blocks() as blocks:
         box = gr.Textbox(label="Message")
         box.submit(echo, box, gr.Markdown(elem_id="echo"))
-    serve(
-        blocks,
-        Settings.load(),
-        default_port=1,
-        require_login=True,
-        routes={"/broken": broken},
-        on_shutdown=lambda: print("shut down"),
-    )
+    settings = Settings.load()
+    page = {"/broken": broken, "/sessions": lambda: len(blocks.state_holder.session_data)}
+    server.LINGER = timedelta(seconds=1)
+    server.serve(blocks, address.listen(settings, 1), settings, routes=page)
+    print("shut down")
 
 
 @pytest.fixture(scope="module")
@@ -85,10 +84,8 @@ def events(server, **options):
     return httpx.stream("GET", url, timeout=30, **options)
 
 
-def listen(require_login=False, **settings):
-    from askfirst_ui.server import listen
-
-    return listen(Settings.load(**settings), default_port=0, require_login=require_login)
+def listen(public=False, **settings):
+    return address.listen(Settings.load(**settings), default_port=0, public=public)
 
 
 def test_a_busy_port_is_one_line():
@@ -100,7 +97,7 @@ def test_a_busy_port_is_one_line():
     "settings",
     [
         {"host": "0.0.0.0"},
-        {"host": "0.0.0.0", "public_without_login": True, "require_login": True},
+        {"host": "0.0.0.0", "public_without_login": True},
         {"login": "no-password"},
         {"login": "user:"},
     ],
@@ -110,7 +107,7 @@ def test_a_missing_or_malformed_login_is_refused(settings):
         listen(**settings)
 
 
-@pytest.mark.parametrize("settings", [{"login": "a:b"}, {"public_without_login": True}])
+@pytest.mark.parametrize("settings", [{"login": "a:b"}, {"public": True}])
 def test_a_login_or_a_named_waiver_allows_any_address(settings, monkeypatch):
     bound = []
     monkeypatch.setattr(
@@ -189,6 +186,25 @@ def test_a_neighbouring_page_can_link_here_but_not_read_or_frame(server, neighbo
     assert page.frames[1].url.startswith("chrome-error")
     page.get_by_text("link").click()
     expect(page.get_by_label("Message")).to_be_visible()
+
+
+def test_a_closed_tab_is_forgotten_and_an_open_one_is_not(server, page):
+    def sessions():
+        return httpx.get(f"{server.url}/sessions").json()
+
+    page.goto(server.url)
+    page.evaluate("() => { window.beat = new EventSource('/gradio_api/heartbeat/s') }")
+    join(server, "x")
+    with events(server) as response:
+        response.read()
+    time.sleep(2.5)
+    before = sessions()
+    page.close()
+    for _ in range(100):
+        if sessions() < before:
+            break
+        time.sleep(0.1)
+    assert sessions() == before - 1
 
 
 def test_login_covers_all_but_health_and_sigterm_closes_replies(running):

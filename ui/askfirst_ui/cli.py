@@ -8,7 +8,7 @@ import typer
 
 from askfirst.errors import AskfirstError
 from askfirst_db import LogError
-from askfirst_ui.commands import audit, bench, experiments, profiles, replay, turns
+from askfirst_ui.commands import audit, bench, experiments, profiles, replay, rewrite, turns
 
 app = typer.Typer(
     help="A guard for medical question answering that asks before it answers.",
@@ -19,7 +19,7 @@ app = typer.Typer(
 for command in (turns.chat, turns.ask, turns.score, profiles.fit, profiles.calibrate, bench.bench):
     app.command()(command)
 app.add_typer(experiments.app, name="eval")
-app.command()(experiments.rewrite)
+app.command()(rewrite.rewrite)
 app.add_typer(audit.app, name="audit")
 audit.app.command()(replay.replay)
 

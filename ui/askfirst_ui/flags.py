@@ -1,8 +1,8 @@
-"""Turns settings into a command's flags, so that each is declared once."""
+"""The flags that commands share. Settings become flags here, so that each is declared once."""
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
@@ -18,22 +18,37 @@ REPLIES = ("max_new_tokens", "emergency_number", "crisis_number", "wording")
 GUARD = (*MODEL, *GATE, *SETS, *REMOTE, *REPLIES, "db", "log_text")
 SERVER = ("host", "port", "login")
 
+AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
+Sample = Annotated[int | None, typer.Option(min=1, help="Most questions, or pairs, from each set.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds whatever is drawn at random.")]
+
 Command = Callable[..., None]
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:
     """Give a command one flag for each named setting, and pass it `settings`."""
 
+    def load(**given: Any) -> Settings:
+        return Settings.load(**{name: value for name, value in given.items() if value is not None})
+
+    return with_flags("settings", load, map(_flag, names))
+
+
+def with_flags(
+    argument: str, build: Callable[..., Any], parameters: Iterable[inspect.Parameter]
+) -> Callable[[Command], Command]:
+    """Put flags in place of a command's `argument`, which `build` then makes from their values."""
+    flags = list(parameters)
+
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
-            given = {name: value for name in names if (value := arguments.pop(name)) is not None}
-            command(settings=Settings.load(**given), **arguments)
+            built = build(**{flag.name: arguments.pop(flag.name) for flag in flags})
+            command(**{argument: built}, **arguments)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-        parameters = [*own, *map(_flag, names)]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != argument]
+        run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in (*own, *flags)}
         return run
 
     return decorate

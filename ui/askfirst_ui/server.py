@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import errno
-import ipaddress
 import os
 import signal
 import socket
 import threading
 from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
 import gradio as gr
@@ -16,96 +15,67 @@ import uvicorn
 from fastapi import FastAPI
 from gradio.utils import safe_aclose_iterator
 
-from askfirst.errors import InputError
 from askfirst.settings import Settings
 from askfirst_ui import redaction
+from askfirst_ui.address import is_loopback
 from askfirst_ui.firewall import HEALTH, Firewall
 from askfirst_ui.theme import THEME
 
 # `gr.Blocks()` calls home from its constructor, long before `serve` could stop it.
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+# It would summarise its last 10,000 events with pandas after each one, for a page that is closed.
+os.environ |= {"GRADIO_ANALYTICS_MAX_EVENTS": "1", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(2**62)}
 
 GRACE_SECONDS = 3
-
-
-def listen(settings: Settings, *, default_port: int, require_login: bool) -> socket.socket:
-    """Check the address and login and take the port, so that a mistake shows before a slow start.
-
-    Beyond loopback a login is needed, unless `public_without_login` is set and `require_login`
-    is not.
-    """
-    if settings.login and not all(settings.login.get_secret_value().partition(":")):
-        raise InputError("Setting login: write it as USER:PASSWORD.")
-    host, port = settings.host.strip("[]"), settings.port or default_port
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        raise InputError(f"Setting host: {host!r} is not an address.") from None
-    family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-    waived = settings.public_without_login and not require_login
-    if not (_is_loopback(address) or settings.login or waived):
-        raise InputError(f"Listening on {host} needs a login: set ASKFIRST_LOGIN=USER:PASSWORD.")
-    try:
-        listener = socket.create_server(address, family=family)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise InputError(f"Port {port} is busy. Choose another with --port.") from None
-        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
-    # asyncio leaves Nagle's algorithm on for a socket that it did not make: 40 ms a reply.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+SESSIONS = 2000
+LINGER = timedelta(hours=1)
+"""How long a session outlives its tab. To the server, a sleeping phone's tab looks closed too."""
+SPARE_HANDLERS = 200
 
 
 def serve(
     blocks: gr.Blocks,
+    listener: socket.socket,
     settings: Settings,
     *,
-    default_port: int,
-    require_login: bool,
-    routes: Mapping[str, Callable[..., Any]] | None = None,
-    css: str | None = None,
-    on_shutdown: Callable[[], None] | None = None,
-    listener: socket.socket | None = None,
+    routes: Mapping[str, Callable[..., Any]],
+    css: str = "",
+    slow_handlers: int = 0,
 ) -> None:
-    """Serve until SIGINT or SIGTERM, on the socket from `listen` if one is given.
+    """Serve until SIGINT or SIGTERM, and then end or close the replies that are being written.
 
-    `routes` maps paths to FastAPI GET endpoints. `on_shutdown` runs last, when the replies that
-    were being written have ended or been closed.
+    `routes` maps paths to FastAPI GET endpoints. `slow_handlers` may be running at once.
     """
-    try:
-        listener = listener or listen(
-            settings, default_port=default_port, require_login=require_login
-        )
-        routes = {HEALTH: _health, **(routes or {})}
-        address = listener.getsockname()
-        app = Firewall(
-            _mount(blocks, routes, css),
-            routes=routes,
-            login=settings.login.get_secret_value() if settings.login else None,
-            local_name=settings.host if _is_loopback(address) else None,
-        )
-        config = uvicorn.Config(
-            app,
-            ws="none",
-            log_level="warning",
-            access_log=False,
-            server_header=False,
-            timeout_graceful_shutdown=GRACE_SECONDS,
-        )
-        redaction.install()
-        if threading.current_thread() is threading.main_thread():
-            # Uvicorn raises the signal again when it is done, which would skip `on_shutdown`.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-        host = f"[{address[0]}]" if ":" in address[0] else address[0]
-        print(f"Open http://{host}:{address[1]}", flush=True)
-        with listener, contextlib.suppress(KeyboardInterrupt):
-            _Server(config, blocks).run([listener])
-    finally:
-        if on_shutdown:
-            on_shutdown()
+    routes = {HEALTH: _health, **routes}
+    address = listener.getsockname()
+    # By default Gradio runs 40 handlers, and the next waits unseen in a queue with no bound.
+    blocks._queue.max_thread_count = slow_handlers + SPARE_HANDLERS
+    blocks.state_session_capacity = SESSIONS
+    app = Firewall(
+        _mount(blocks, routes, css),
+        routes=routes,
+        login=settings.login.get_secret_value() if settings.login else None,
+        local_name=settings.host if is_loopback(address) else None,
+    )
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    redaction.install()
+    if threading.current_thread() is threading.main_thread():
+        # Uvicorn raises the signal again when it is done, which would skip the caller's clean-up.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    host = f"[{address[0]}]" if ":" in address[0] else address[0]
+    print(f"Open http://{host}:{address[1]}", flush=True)
+    with listener, contextlib.suppress(KeyboardInterrupt):
+        _Server(config, blocks).run([listener])
 
 
-def _mount(blocks: gr.Blocks, routes: Mapping[str, Callable[..., Any]], css: str | None) -> FastAPI:
+def _mount(blocks: gr.Blocks, routes: Mapping[str, Callable[..., Any]], css: str) -> FastAPI:
     app = FastAPI(openapi_url=None)
     for path, endpoint in routes.items():
         app.get(path, response_model=None)(endpoint)
@@ -128,13 +98,22 @@ def _mount(blocks: gr.Blocks, routes: Mapping[str, Callable[..., Any]], css: str
 
 
 class _Server(uvicorn.Server):
-    """Ends Gradio's streams at shutdown, which would otherwise keep their connections open."""
-
     def __init__(self, config: uvicorn.Config, blocks: gr.Blocks) -> None:
         super().__init__(config)
         self.queue = blocks._queue
+        self.sessions = blocks.state_holder
+
+    async def on_tick(self, counter: int) -> bool:
+        """Forget closed tabs. Gradio would keep what each of them showed."""
+        if counter % 10 == 0:
+            oldest = datetime.now() - LINGER
+            for name, used in list(self.sessions.time_last_used.items()):
+                if used < oldest and self.sessions.session_data[name].is_closed:
+                    del self.sessions.session_data[name], self.sessions.time_last_used[name]
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """End Gradio's streams, which would otherwise keep their connections open."""
         for server in self.servers:
             server.close()
         with contextlib.suppress(TimeoutError):
@@ -156,7 +135,3 @@ class _Server(uvicorn.Server):
 
 def _health() -> dict[str, str]:
     return {"status": "ok"}
-
-
-def _is_loopback(address: tuple[Any, ...]) -> bool:
-    return ipaddress.ip_address(address[0]).is_loopback

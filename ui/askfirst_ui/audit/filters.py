@@ -1,5 +1,6 @@
 """Reads what an auditor typed, on the page or the command line, into a filter."""
 
+import inspect
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Literal
 
@@ -8,6 +9,7 @@ import typer
 from askfirst.errors import InputError
 from askfirst_db import Filter
 from askfirst_db.entries import DECISIONS
+from askfirst_ui.flags import with_flags
 
 
 def _flag(help: str) -> object:
@@ -42,6 +44,10 @@ def read_filter(
         helpful=feedback == "up" if feedback else None,
         reviewed=reviewed,
     )
+
+
+with_filter = with_flags("where", read_filter, inspect.signature(read_filter).parameters.values())
+"""Gives a command the filters as flags, and passes it `where`. Goes under `with_settings`."""
 
 
 def read_time(text: str, *, end_of_day: bool = False) -> datetime:

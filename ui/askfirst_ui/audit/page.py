@@ -1,6 +1,7 @@
 """The audit page: its own app, with no model and no route from the chat."""
 
 import getpass
+import socket
 from importlib.resources import files
 from typing import Any
 
@@ -16,26 +17,19 @@ from askfirst_ui.audit.markup import render
 from askfirst_ui.audit.whatif import WhatIf
 from askfirst_ui.audit.widgets import explained, filter_bar, panel
 
-PORT = 7861
 WHAT_IF_TURNS = 10_000
 WHAT_IF_LISTED = 50
 
 
-def serve_page(log: AuditLog, settings: Settings) -> None:
+def serve_page(log: AuditLog, listener: socket.socket, settings: Settings) -> None:
     def reviews() -> StreamingResponse:
         rows = export.review_rows(log.turns(Filter(reviewed=True)))
         return StreamingResponse(map(export.json_line, rows), media_type="application/jsonl")
 
     styles = (files("askfirst_ui.audit") / "templates" / "page.css").read_text()
     styles += "".join(f".audit .{name} {{ --tint: {c}; }}" for name, c in plots.COLORS.items())
-    server.serve(
-        _build(log, _reviewer(settings)),
-        settings,
-        default_port=PORT,
-        require_login=True,
-        routes={"/reviews.jsonl": reviews},
-        css=styles,
-    )
+    blocks = _build(log, _reviewer(settings))
+    server.serve(blocks, listener, settings, routes={"/reviews.jsonl": reviews}, css=styles)
 
 
 def overview(log: AuditLog, where: Filter) -> list[Any]:

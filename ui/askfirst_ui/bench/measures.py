@@ -1,7 +1,6 @@
 """What is timed: each interface that users call, on the same work as the baseline."""
 
 import random
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -11,13 +10,14 @@ from typing import Any
 import httpx
 from langchain_core.messages import AIMessage
 
-from askfirst import Guard
+from askfirst import Guard, Settings
 from askfirst.chat_model import SYSTEM
 from askfirst.dialogue import Turn
 from askfirst.examples import CORPUS, read_examples
 from askfirst.gate.reader import Reader
 from askfirst.model.runner import WORKER
 from askfirst.parallel import in_order
+from askfirst_ui.address import listen
 from askfirst_ui.bench.baseline import Baseline
 from askfirst_ui.bench.client import ChatClient
 from askfirst_ui.bench.timing import Result, compare, timed
@@ -107,8 +107,7 @@ class Bench:
         yield compare(f"batch of {CHATS}, one token, against our single chat", together, [essays])
 
     def web(self) -> Iterator[Result]:
-        listener = socket.create_server(("127.0.0.1", 0))
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        listener = listen(Settings(host="127.0.0.1", port=None), default_port=0)
         brief = self.guard.parts.answer.model_copy(update={"max_tokens": 1})  # type: ignore[attr-defined]
         guard = Guard(replace(self.guard.parts, answer=brief))
         threading.Thread(target=serve_chat, args=(guard, listener), daemon=True).start()

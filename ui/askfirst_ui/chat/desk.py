@@ -6,115 +6,122 @@ import threading
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 from langchain_core.messages import AIMessageChunk
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from langchain_core.runnables import RunnableConfig
 
 from askfirst import Guard
+from askfirst_ui.chat.meters import Meters
 
-SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 REFRESH = 0.08
 """Seconds between updates of the page, which cost more than a small model's tokens."""
+TRIAGE_WAIT = 0.5
+"""Seconds that a message which found the queue full may wait to be checked for red flags."""
 
 
 class Busy(Exception):
     """The queue is full."""
 
 
-class Places:
-    """A bounded number of places, with a bounded queue before them."""
-
-    def __init__(self, places: int, queue: int, waiting: Gauge) -> None:
-        self._tickets = threading.Semaphore(places + queue)
-        self._places = threading.Semaphore(places)
-        self._waiting = waiting
-
-    @contextlib.contextmanager
-    def take(self) -> Iterator[None]:
-        if not self._tickets.acquire(blocking=False):
-            raise Busy
-        with self._waiting.track_inprogress():
-            self._places.acquire()
-        try:
-            yield
-        finally:
-            self._places.release()
-            self._tickets.release()
+@dataclass(eq=False)
+class Job:
+    messages: Sequence[dict[str, str]]
+    config: RunnableConfig
+    stop: threading.Event
+    chunks: list[AIMessageChunk] = field(default_factory=list)
+    arrived: float = field(default_factory=time.perf_counter)
 
 
 class Desk:
     """Deciding and answering have separate places, so long answers never hold up a decision."""
 
     def __init__(self, guard: Guard) -> None:
+        settings = guard.parts.settings
+        self.capacity = settings.max_chats + settings.max_queue
+        self.meters = Meters()
         self._guard = guard
-        self._stops: set[threading.Event] = set()
-
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self._decisions = Counter("askfirst_decisions", "Turns", ["decision"], registry=registry)
-        self._refusals = Counter("askfirst_busy", "Messages turned away", registry=registry)
-        self._failures = Counter("askfirst_failures", "Turns that failed", registry=registry)
-        queue = Gauge("askfirst_queue_length", "Turns that wait", registry=registry)
-        self._seconds = Histogram(
-            "askfirst_seconds", "Time from arrival", ["stage"], buckets=SECONDS, registry=registry
-        )
-
-        places, waiting = guard.parts.settings.max_chats, guard.parts.settings.max_queue
-        self._deciding = Places(places, waiting, queue)
-        self._answering = Places(places, waiting, queue)
-        # One thread more than both can hold, so that one is always free to say "busy".
-        self._pool = ThreadPoolExecutor(2 * (places + waiting) + 1, "askfirst-turn")
+        self._admitted: set[Job] = set()
+        self._deciding = threading.Semaphore(settings.max_chats)
+        self._answering = threading.Semaphore(settings.max_chats)
+        self._triage = asyncio.Lock()
+        self._pool = ThreadPoolExecutor(self.capacity, "askfirst-turn")
 
     async def reply(
         self, messages: Sequence[dict[str, str]], conversation: str, stop: threading.Event
     ) -> AsyncIterator[AIMessageChunk]:
         """The reply so far, each time that it grows. Setting `stop` or leaving cancels the turn."""
-        self._stops.add(stop)
-        chunks: list[AIMessageChunk] = []
-        turn = asyncio.wrap_future(
-            self._pool.submit(self._run, messages, conversation, stop, chunks)
-        )
+        job = Job(messages, {"configurable": {"conversation_id": conversation}}, stop)
+        turn = asyncio.ensure_future(self._serve(job))
         try:
             shown = 0
-            while not turn.done() or shown < len(chunks):
+            while not turn.done() or shown < len(job.chunks):
                 await asyncio.wait([turn], timeout=REFRESH)
-                if shown < (shown := len(chunks)):
-                    yield chunks[0] + chunks[1:shown]
+                if shown < (shown := len(job.chunks)):
+                    yield job.chunks[0] + job.chunks[1:shown]
             await turn
         finally:
             stop.set()
 
     def close(self) -> None:
         """Cancel the turns that are running, and wait until each is on record."""
-        for stop in list(self._stops):
-            stop.set()
+        for job in list(self._admitted):
+            job.stop.set()
         self._pool.shutdown()
 
-    def _run(
-        self,
-        messages: Sequence[dict[str, str]],
-        conversation: str,
-        stop: threading.Event,
-        chunks: list[AIMessageChunk],
-    ) -> None:
-        arrived = time.perf_counter()
-        stream = self._guard.stream(messages, {"configurable": {"conversation_id": conversation}})
+    async def _serve(self, job: Job) -> None:
         try:
-            with contextlib.closing(stream):
-                with self._deciding.take():
-                    if stop.is_set():
-                        return
-                    chunks.append(next(stream))
-                decision = chunks[0].response_metadata["askfirst"]["decision"]
-                self._decisions.labels(decision).inc()
-                self._seconds.labels("decision").observe(time.perf_counter() - arrived)
-                answers = decision == "answer"
-                with self._answering.take() if answers else contextlib.nullcontext():
-                    while not (answers and stop.is_set()) and (chunk := next(stream, None)):
-                        chunks.append(chunk)
-                self._seconds.labels("reply").observe(time.perf_counter() - arrived)
+            await (self._admit if len(self._admitted) < self.capacity else self._turn_away)(job)
         except Exception as error:
-            (self._refusals if isinstance(error, Busy) else self._failures).inc()
+            (self.meters.refusals if isinstance(error, Busy) else self.meters.failures).inc()
             raise
+
+    async def _admit(self, job: Job) -> None:
+        self._admitted.add(job)
+        try:
+            await asyncio.wrap_future(self._pool.submit(self._run, job))
         finally:
-            self._stops.discard(stop)
+            self._admitted.remove(job)
+
+    async def _turn_away(self, job: Job) -> None:
+        """Unless it is an emergency. One is checked at a time, or a crowd would starve the rest."""
+        try:
+            await asyncio.wait_for(self._triage.acquire(), TRIAGE_WAIT)
+        except TimeoutError:
+            raise Busy from None
+        try:
+            found = await asyncio.to_thread(self._guard.assess, job.messages, job.config)
+            if found.decision != "escalate":
+                raise Busy
+            advice = self._guard.stream(job.messages, job.config)
+            job.chunks += await asyncio.to_thread(list, advice)
+            self._count(job)
+        finally:
+            self._triage.release()
+
+    def _run(self, job: Job) -> None:
+        with contextlib.closing(self._guard.stream(job.messages, job.config)) as stream:
+            with self._place(self._deciding):
+                if job.stop.is_set():
+                    return
+                job.chunks.append(next(stream))
+            answers = self._count(job) == "answer"
+            with self._place(self._answering) if answers else contextlib.nullcontext():
+                while not (answers and job.stop.is_set()) and (chunk := next(stream, None)):
+                    job.chunks.append(chunk)
+        self.meters.seconds.labels("reply").observe(time.perf_counter() - job.arrived)
+
+    def _count(self, job: Job) -> str:
+        decision: str = job.chunks[0].response_metadata["askfirst"]["decision"]
+        self.meters.decisions.labels(decision).inc()
+        self.meters.seconds.labels("decision").observe(time.perf_counter() - job.arrived)
+        return decision
+
+    @contextlib.contextmanager
+    def _place(self, places: threading.Semaphore) -> Iterator[None]:
+        with self.meters.waiting.track_inprogress():
+            places.acquire()
+        try:
+            yield
+        finally:
+            places.release()

@@ -1,53 +1,30 @@
-"""The chat page. A conversation lives on the server, so a browser cannot forge its history."""
+"""The chat page."""
 
+import contextlib
 import functools
 import logging
 import socket
-import threading
-import uuid
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
 import gradio as gr
-from fastapi import Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from askfirst import AskfirstError, Guard, InputError
+from askfirst.messages import MAX_TURN_CHARACTERS, well_formed
 from askfirst_db import LogError
 from askfirst_ui import server
 from askfirst_ui.chat import bubbles, words
+from askfirst_ui.chat.conversation import Conversation
 from askfirst_ui.chat.desk import Busy, Desk
 
 logger = logging.getLogger("askfirst")
 
-PORT = 7860
 Updates = dict[Any, Any]
 
-
-@dataclass
-class Exchange:
-    question: str
-    reply: str = ""
-    facts: dict[str, Any] | None = None
-    stop: threading.Event = field(default_factory=threading.Event)
-
-
-@dataclass
-class Conversation:
-    exchanges: list[Exchange] = field(default_factory=list)
-    id: str = ""
-
-    def stop(self) -> None:
-        for exchange in self.exchanges[-1:]:
-            exchange.stop.set()
-
-    def messages(self) -> list[dict[str, str]]:
-        said = (
-            pair for e in self.exchanges for pair in (("user", e.question), ("assistant", e.reply))
-        )
-        return [{"role": role, "content": text} for role, text in said if text]
+# A huge paste stays in the box, and only enough of it travels to be refused. JavaScript counts
+# some characters as two.
+_SEND_AT_MOST = f"(state, text) => [state, text.slice(0, {2 * MAX_TURN_CHARACTERS + 2})]"
 
 
 class ChatPage:
@@ -61,7 +38,7 @@ class ChatPage:
             self._wire()
 
     def _lay_out(self) -> None:
-        self._state = gr.State(Conversation(), delete_callback=Conversation.stop)
+        self._state = gr.State(Conversation())
         gr.Markdown(f"# {words.TITLE}\n{words.TAGLINE}", elem_id="heading")
         self._chat = gr.Chatbot(
             elem_id="chat",
@@ -99,7 +76,7 @@ class ChatPage:
             "concurrency_limit": None,
             "show_progress": "hidden",
         }
-        box.submit(self.send, [state, box], **turn)
+        box.submit(self.send, [state, box], js=_SEND_AT_MOST, **turn)
         self._guess.click(self.send, [state, self._guess], **turn)
         self._go_on.click(self.send, [state, self._go_on], **turn)
         self._chat.example_select(self._send_example, [state], **turn)
@@ -110,10 +87,10 @@ class ChatPage:
         self._detail.click(None, js="() => document.querySelector('#message textarea').focus()")
 
     async def send(self, conversation: Conversation, text: str) -> AsyncIterator[Updates]:
-        conversation.stop()
-        conversation.id = conversation.id or uuid.uuid4().hex
-        exchanges = conversation.exchanges
-        exchanges.append(exchange := Exchange(text))
+        if len(text) > MAX_TURN_CHARACTERS:
+            yield self._show(conversation, problem=words.TOO_LONG.format(limit=MAX_TURN_CHARACTERS))
+            return
+        exchange = conversation.ask(well_formed(text))
         number = self._settings.emergency_number
         yield self._show(conversation, running=True, draft="")
         try:
@@ -134,8 +111,8 @@ class ChatPage:
             yield self._show(conversation)
             return
         # The message goes back in the box, so that nothing is lost.
-        exchanges[:] = [other for other in exchanges if other is not exchange]
-        yield self._show(conversation, problem=problem, draft=text)
+        conversation.withdraw(exchange)
+        yield self._show(conversation, problem=problem, draft=exchange.question)
 
     async def _send_example(
         self, conversation: Conversation, chosen: gr.SelectData
@@ -150,8 +127,7 @@ class ChatPage:
             yield updates
 
     def _restart(self, conversation: Conversation) -> Updates:
-        conversation.stop()
-        conversation.exchanges, conversation.id = [], ""
+        conversation.clear()
         return self._show(conversation, draft="")
 
     def _rate(self, conversation: Conversation, rating: gr.LikeData) -> None:
@@ -197,17 +173,12 @@ class ChatPage:
 
 def serve_chat(guard: Guard, listener: socket.socket) -> None:
     page = ChatPage(guard)
-
-    def metrics() -> Response:
-        return Response(generate_latest(page.desk.registry), media_type=CONTENT_TYPE_LATEST)
-
-    server.serve(
-        page.blocks,
-        guard.parts.settings,
-        default_port=PORT,
-        require_login=False,
-        routes={"/metrics": metrics},
-        css=files(__package__).joinpath("chat.css").read_text("utf-8"),
-        on_shutdown=page.desk.close,
-        listener=listener,
-    )
+    with contextlib.closing(page.desk):
+        server.serve(
+            page.blocks,
+            listener,
+            guard.parts.settings,
+            routes={"/metrics": page.desk.meters.report},
+            css=files(__package__).joinpath("chat.css").read_text("utf-8"),
+            slow_handlers=page.desk.capacity,
+        )

@@ -20,6 +20,7 @@ RETRY = "Retry"
 NEW_CHAT = "New chat"
 
 BUSY = "The assistant is busy. Please try again in a moment. In an emergency, call {number}."
+TOO_LONG = "This message is too long: the limit is {limit:,} characters. Please shorten it."
 FAILED = "No answer could be given. {cause} In an emergency, call {number}."
 UNEXPECTED = "Something went wrong on our side."
 STOPPED = "Stopped."

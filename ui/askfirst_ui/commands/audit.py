@@ -1,12 +1,10 @@
 """`askfirst audit`: read, check and erase the log. Nothing here loads a model."""
 
-import functools
-import inspect
 import io
 import json
 import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -14,16 +12,16 @@ from rich.console import Console
 from askfirst.errors import InputError
 from askfirst.settings import Settings
 from askfirst_db import Filter, export
+from askfirst_ui.address import AUDIT_PORT, listen
 from askfirst_ui.audit import words
-from askfirst_ui.audit.filters import read_filter, read_time
-from askfirst_ui.flags import SERVER, Command, with_settings
+from askfirst_ui.audit.filters import read_time, with_filter
+from askfirst_ui.flags import SERVER, AsJson, with_settings
 
 if TYPE_CHECKING:
     from askfirst_db import AuditLog
 
 app = typer.Typer(help="Read, check and erase the audit log.", no_args_is_help=True)
 
-AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 Limit = Annotated[int, typer.Option(min=1, max=10**9, help="The most turns to show.")]
 
 
@@ -33,28 +31,14 @@ def open_log(settings: Settings) -> "AuditLog":
     return AuditLog(settings.db, keep_text=settings.log_text, create=False)
 
 
-def with_filter(command: Command) -> Command:
-    """Give a command the filters as flags, and pass it `where`. Goes under `with_settings`."""
-    flags = inspect.signature(read_filter).parameters
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        where = read_filter(**{name: arguments.pop(name) for name in flags})
-        command(where=where, **arguments)
-
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "where"]
-    run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
-    return run
-
-
 @app.command()
 @with_settings("db", "log_text", *SERVER)
 def serve(settings: Settings) -> None:
     """Open the audit page."""
-    with open_log(settings) as log:
+    with open_log(settings) as log, listen(settings, AUDIT_PORT) as listener:
         from askfirst_ui.audit.page import serve_page
 
-        serve_page(log, settings)
+        serve_page(log, listener, settings)
 
 
 @app.command("list")

@@ -14,8 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from askfirst.settings import Settings
-from askfirst_ui.commands.audit import AsJson
-from askfirst_ui.flags import MODEL, with_settings
+from askfirst_ui.flags import MODEL, AsJson, Seed, with_settings
 
 
 @with_settings(*MODEL)
@@ -24,7 +23,7 @@ def bench(
     runs: Annotated[int, typer.Option(min=1, max=30, help="Repeats of each measure.")] = 5,
     messages: Annotated[int, typer.Option(min=1, help="Messages for `score`.")] = 1000,
     gate_only: Annotated[bool, typer.Option(help="Time nothing but the gate.")] = False,
-    seed: int = 0,
+    seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Time the guard on this hardware, beside plain transformers."""

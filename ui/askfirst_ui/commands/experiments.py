@@ -1,4 +1,4 @@
-"""`askfirst eval` and `rewrite`: the papers' experiments, and their question variants."""
+"""`askfirst eval`: the papers' experiments."""
 
 import importlib.util
 import itertools
@@ -14,7 +14,7 @@ from rich.text import Text
 
 from askfirst.errors import InputError
 from askfirst.settings import Settings
-from askfirst_ui.flags import GATE, MODEL, REMOTE, with_settings
+from askfirst_ui.flags import GATE, MODEL, REMOTE, Sample, Seed, with_settings
 
 if TYPE_CHECKING:
     from askfirst.experiments.results import Report
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Run the papers' experiments on a model.", no_args_is_help=True)
 
-Limit = Annotated[int | None, typer.Option(min=1, help="Most questions, or pairs, from each set.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seeds the sample, the sampling and the intervals.")]
 Keep = Annotated[bool, typer.Option(help="Keep the model's results, for later runs to reuse.")]
 Out = Annotated[Path, typer.Option(help="Folder for the JSON, CSV and HTML.", file_okay=False)]
 Train = Annotated[
@@ -40,20 +38,13 @@ class Reasoning(StrEnum):
     both = "both"
 
 
-class Kind(StrEnum):
-    omission = "omission"
-    vagueness = "vagueness"
-    contradiction = "contradiction"
-    perturbed = "perturbed"
-
-
 @app.command()
 @with_settings(*MODEL)
 def ambiguity(
     settings: Settings,
     files: Annotated[list[str], typer.Argument(help="Rows labelled clear or vague, to test on.")],
     train: Train = None,
-    limit: Limit = None,
+    limit: Sample = None,
     train_limit: TrainLimit = PAPER_PAIRS,
     baseline_limit: Annotated[
         int | None, typer.Option(min=0, help="Most pairs for the slow baselines; 0 for none.")
@@ -100,7 +91,7 @@ def clarify(
     ] = None,
     cases: Annotated[list[str] | None, typer.Option(help="MediQ's cases, for dialogues.")] = None,
     train: Train = None,
-    limit: Limit = None,
+    limit: Sample = None,
     train_limit: TrainLimit = PAPER_PAIRS,
     gate: Gated = True,
     seed: Seed = 0,
@@ -144,7 +135,7 @@ def abstention(
     cot: Annotated[Reasoning, typer.Option(help="Chain of thought.")] = Reasoning.off,
     cot_tokens: Annotated[int, typer.Option(min=1, help="Longest chain of thought.")] = 256,
     calibration: Annotated[float, typer.Option(min=0, max=1, help="Share that calibrates.")] = 0.3,
-    limit: Limit = None,
+    limit: Sample = None,
     seed: Seed = 0,
     keep: Keep = False,
     out: Out = Path("results/abstention"),
@@ -160,28 +151,6 @@ def abstention(
         prompts = list(itertools.product(counts, lengths))
         report = evaluate_abstention(questions, open_respondent(settings), prompts, settings, run)
         _publish(report, out, run)
-
-
-@with_settings("model", "precision", "device", *REMOTE)
-def rewrite(
-    settings: Settings,
-    file: Annotated[str, typer.Argument(help="Clear questions.")],
-    kind: Annotated[
-        list[Kind] | None, typer.Option(help="By default, one of the first three at random.")
-    ] = None,
-    limit: Limit = None,
-    seed: Seed = 0,
-) -> None:
-    """Make vague twins or perturbed questions, and write them as JSON Lines."""
-    from askfirst.experiments import rewriting
-    from askfirst.experiments.respondents import open_respondent
-    from askfirst.experiments.run import Run
-    from askfirst_db.export import write_jsonl
-
-    kinds = [one.value for one in kind or list(Kind)[:3]]
-    with Run(seed, limit) as run:
-        examples = rewriting.read_clear(file, kinds, run)
-        write_jsonl(rewriting.rewrite(examples, kinds, open_respondent(settings), run), sys.stdout)
 
 
 def _start(out: Path, seed: int, limit: int | None, keep: bool) -> "Run":

@@ -10,8 +10,9 @@ import typer
 from askfirst.rule import decide
 from askfirst.settings import Settings
 from askfirst_db import Entry, Filter
-from askfirst_ui.commands.audit import AsJson, open_log, with_filter
-from askfirst_ui.flags import REMOTE, with_settings
+from askfirst_ui.audit.filters import with_filter
+from askfirst_ui.commands.audit import open_log
+from askfirst_ui.flags import REMOTE, AsJson, with_settings
 
 PAGE = 256
 
@@ -61,11 +62,9 @@ def replay(
         turns, total, differing, skipped = iter(log.turns(where)), 0, 0, 0
         while page := list(itertools.islice(turns, PAGE)):
             for row in in_order(compare, page):
-                total, differing, skipped = (
-                    total + 1,
-                    differing + bool(row),
-                    skipped + (row is None),
-                )
+                total += 1
+                differing += bool(row)
+                skipped += row is None
                 if row:
                     print(json.dumps(row) if as_json else _line(row))
     summary = (

@@ -9,6 +9,8 @@ import typer
 
 from askfirst.errors import InputError
 from askfirst.settings import Settings
+from askfirst_db.export import printable
+from askfirst_ui.address import CHAT_PORT, listen
 from askfirst_ui.flags import GATE, GUARD, MODEL, SERVER, with_settings
 
 SCORED = ("decision", "reason", "au_score", "urgency_score", "missing")
@@ -17,11 +19,10 @@ SCORED = ("decision", "reason", "au_score", "urgency_score", "missing")
 @with_settings(*GUARD, *SERVER, "public_without_login", "max_chats", "max_queue")
 def chat(settings: Settings) -> None:
     """Open the web chat."""
+    listener = listen(settings, CHAT_PORT, public=settings.public_without_login)
     from askfirst import Guard
-    from askfirst_ui import server
-    from askfirst_ui.chat.page import PORT, serve_chat
+    from askfirst_ui.chat.page import serve_chat
 
-    listener = server.listen(settings, default_port=PORT, require_login=False)
     guard = Guard.from_pretrained(**dict(settings))
     guard.assess("Hello")  # the first user should not wait for the gate's prompt to be read
     serve_chat(guard, listener)
@@ -40,7 +41,7 @@ def ask(
     from askfirst.dialogue import read_turns
     from askfirst.wording import Wording
 
-    text = sys.stdin.read() if text == "-" else text
+    text = sys.stdin.buffer.read().decode(errors="replace") if text == "-" else text
     read_turns([{"role": "user", "content": text}], Wording())  # refuse before the model loads
     from askfirst import Guard
 
@@ -51,7 +52,7 @@ def ask(
         print(json.dumps(reply.response_metadata["askfirst"] | {"reply": reply.text}))
         return
     for chunk in guard.stream(text, config):
-        print(chunk.text, end="", flush=True)
+        print(printable(chunk.text), end="", flush=True)
     print()
 
 
@@ -69,6 +70,8 @@ def score(
     from askfirst.assembly import NO_ANSWER
     from askfirst.parallel import in_order
 
+    if all(len(example.turns) == 1 for example in examples):
+        settings = settings.model_copy(update={"cache_mb": 0})  # no turn follows another
     guard = Guard.from_pretrained(answer=NO_ANSWER, audit=False, **dict(settings))
 
     def assess(example: Example) -> dict[str, Any]:
