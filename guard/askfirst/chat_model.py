@@ -78,7 +78,8 @@ class LocalChatModel(BaseChatModel):
         if preface or opening:
             yield _chunk(preface + opening)
 
-        context = model.start(self.frame, prompt[:-1], resume=digest(conversation, plain[:-2]))
+        # A conversation with no id is known by its history, as it was at the last answer.
+        context = model.start(self.frame, prompt[:-1], resume=conversation or digest(plain[:-2]))
         temperature = kwargs.get("temperature", self.temperature)
         tokens = model.generate(
             context, prompt, limit, temperature=temperature, seed=kwargs.get("seed")
@@ -92,7 +93,7 @@ class LocalChatModel(BaseChatModel):
                 yield token
 
         yield from map(_chunk, _until(model.spell(counted(), prompt), stop or self.stop or ()))
-        model.cache.put(digest(conversation, plain), context)
+        model.cache.put(conversation or digest(plain), context)
 
         full = count >= min(limit, model.max_tokens - len(prompt))
         metadata = {"model_name": model.name, "finish_reason": "length" if full else "stop"}

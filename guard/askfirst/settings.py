@@ -31,7 +31,7 @@ class Settings(BaseSettings):
     """A torch device: cpu, mps, cuda, cuda:1."""
     profile: Path | None = None
     """Folder of a profile, in place of the model's own."""
-    cache_mb: int = Field(400, ge=0)
+    cache_mb: int = Field(800, ge=0)
     """Memory for conversations' attention caches."""
 
     threshold: float = Field(0.5, ge=0, le=1)

@@ -10,7 +10,7 @@ from models import SHAPES, SMALL, make_tiny
 from transformers import AutoModelForCausalLM
 
 from askfirst import InputError, ModelError, Settings
-from askfirst.model import int8, loading
+from askfirst.model import int8, loading, local
 from askfirst.model.attention import Context
 from askfirst.model.cache import ContextCache
 from askfirst.model.checkpoint import Checkpoint
@@ -106,7 +106,8 @@ def test_the_cache_forgets_the_oldest_to_stay_in_its_bound():
     cache = ContextCache(max_bytes=1000)
     for key in "abc":
         cache.put(key, Context(layers={0: torch.zeros(100)}))
-    assert [cache.take(key) is not None for key in "abcc"] == [False, True, True, False]
+    cache.put("d", Context(layers={0: torch.zeros(300)}))
+    assert [cache.take(key) is not None for key in "abccd"] == [False, True, True, False, False]
 
 
 def test_a_gate_goes_before_waiting_answers(model):
@@ -158,6 +159,16 @@ def test_a_fault_is_named_and_the_next_pass_works(model, fault, cause):
 def test_too_long_a_prompt_is_refused(model):
     with pytest.raises(InputError, match="2,049 tokens"):
         model.run(Context(), tokens(2049))
+
+
+def test_a_long_text_that_would_not_fit_in_memory_is_refused_unread(model, monkeypatch):
+    model.run(context := Context(), tokens(1500))
+    monkeypatch.setattr(local, "HEADROOM", 0)
+    monkeypatch.setattr(local, "free_memory", lambda _, free=context.nbytes: free)
+    model.run(Context(), tokens(1500))
+    with pytest.raises(ModelError, match="free memory to read 2,000 tokens"):
+        model.run(context := Context(), tokens(2000))
+    assert context.nbytes == 0
 
 
 def test_memory_decides_the_precision_and_can_refuse_a_model(tiny_model, monkeypatch):

@@ -25,20 +25,21 @@ class Context:
     def nbytes(self) -> int:
         return sum(cache.nbytes for cache in self.layers.values())
 
-    def append(self, layer: int, keys: Tensor, values: Tensor) -> Tensor:
+    def append(self, layer: int, keys: Tensor, values: Tensor, dtype: torch.dtype) -> Tensor:
         """Write (heads, new tokens, head size) after `tokens`, and return the layer's cache."""
         start = len(self.tokens)
         end = start + keys.shape[1]
         cache = self.layers.get(layer)
         if cache is None or cache.shape[2] < end:
             old = self.parent.layers[layer] if cache is None and self.parent else cache
-            cache = keys.new_empty(2, len(keys), end + max(GROWTH, end // 8), keys.shape[2])
+            capacity = end + max(GROWTH, end // 8)
+            cache = keys.new_empty(2, len(keys), capacity, keys.shape[2], dtype=dtype)
             if old is not None:
                 cache[:, :, :start] = old[:, :, :start]
             self.layers[layer] = cache
         cache[0, :, start:end] = keys
         cache[1, :, start:end] = values
-        return cache[:, :, :end]
+        return cache[:, :, :end].to(keys.dtype)
 
 
 def attend(
@@ -49,6 +50,7 @@ def attend(
     attention_mask: None,
     *,
     packed: list[tuple[Context, int]],
+    cache_dtype: torch.dtype | None,
     scaling: float | None = None,
     sliding_window: int | None = None,
     softcap: float | None = None,
@@ -59,7 +61,7 @@ def attend(
     outputs, start = [], 0
     for context, count in packed:
         own = slice(start, start := start + count)
-        cache = context.append(layer, key[0, :, own], value[0, :, own])
+        cache = context.append(layer, key[0, :, own], value[0, :, own], cache_dtype or key.dtype)
         mask = _causal_mask(count, cache.shape[2], sliding_window, query.device)
         outputs.append(_attend_one(query[:, :, own], cache[:1], cache[1:], mask, scaling, softcap))
     return torch.cat([output.transpose(1, 2) for output in outputs], dim=1), None

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Hashable
 
+from cachetools import LRUCache
+
 from askfirst.model.attention import Context
 
 
@@ -10,16 +12,14 @@ class ContextCache:
     """A context is lent to one caller at a time, and only to one that names its key."""
 
     def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
-        self._contexts: dict[Hashable, tuple[Context, int]] = {}
+        self._contexts: LRUCache[Hashable, Context] = LRUCache(max_bytes, lambda kept: kept.nbytes)
         self._lock = threading.Lock()
 
     def take(self, key: Hashable) -> Context | None:
         with self._lock:
-            return self._contexts.pop(key, (None, 0))[0]
+            return self._contexts.pop(key, None)
 
     def put(self, key: Hashable, context: Context) -> None:
-        with self._lock:
-            self._contexts[key] = context, context.nbytes
-            while sum(size for _, size in self._contexts.values()) > self._max_bytes:
-                del self._contexts[next(iter(self._contexts))]
+        if context.nbytes <= self._contexts.maxsize:
+            with self._lock:
+                self._contexts[key] = context

@@ -7,12 +7,16 @@ Seven bits also keep AVX2's 16-bit partial sums from saturating, so every CPU ge
 
 import ctypes
 import mmap
+import os
 import platform
 import sys
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+# oneDNN compiles a kernel for each number of rows, and by default keeps 1,024: nearly 500 MB.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 
 BASE = 128
 ZERO = 64

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from scipy.special import log_softmax
 from torch import Tensor
 from transformers import AutoTokenizer
@@ -16,14 +17,16 @@ from askfirst.errors import AskfirstError, InputError, ModelError
 from askfirst.model.attention import Context
 from askfirst.model.cache import ContextCache
 from askfirst.model.checkpoint import Checkpoint, pick_device
-from askfirst.model.loading import load_network, pick_precision
-from askfirst.model.runner import WORKER, Runner, describe
+from askfirst.model.loading import free_memory, load_network, pick_precision
+from askfirst.model.runner import BATCH_TOKENS, WORKER, Runner, describe
 from askfirst.model.template import Message, Template
 from askfirst.settings import Settings
 
 logger = logging.getLogger("askfirst")
 
 MAX_CONTEXT = 8192
+LONG = 4 * BATCH_TOKENS
+HEADROOM = 2**29
 
 
 @dataclass(eq=False)
@@ -62,7 +65,10 @@ class LocalModel:
             raise
         except Exception as error:
             raise ModelError(f"Model {self.name} could not be loaded: {describe(error)}") from None
-        self.runner = Runner(network)
+        # Beside the rounding of the weights, that of a 16-bit cache is nothing.
+        halved = device.type == "cpu" and self.precision != "full"
+        self.runner = Runner(network, torch.float16 if halved else None)
+        self._long_read = threading.Lock()
         self.depth = len(self.runner.blocks)
         self.cache = ContextCache(settings.cache_mb * 2**20)
         config = network.config.get_text_config()
@@ -110,7 +116,23 @@ class LocalModel:
                 f"The text is too long: {len(tokens):,} tokens, and {self.name} takes "
                 f"{self.max_tokens:,}."
             )
-        return self.runner.run(context, tokens[len(context.tokens) :], layers)
+        new = tokens[len(context.tokens) :]
+        if len(new) <= LONG:
+            return self.runner.run(context, new, layers)
+        # Side by side, long texts would finish no sooner, and hold all their caches at once.
+        with self._long_read:
+            if self.runner.device.type == "cpu":  # where running out would kill the process
+                self._check_room(len(new), layers[-1] if layers else self.depth)
+            return self.runner.run(context, new, layers)
+
+    def _check_room(self, tokens: int, depth: int) -> None:
+        config = self.runner.network.config.get_text_config()
+        heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
+        size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        itemsize = (self.runner.cache_dtype or torch.float32).itemsize
+        cache = 2 * depth * heads * tokens * size * itemsize
+        if cache + HEADROOM > free_memory(self.runner.device):
+            raise ModelError(f"There is not enough free memory to read {tokens:,} tokens.")
 
     def generate(
         self,

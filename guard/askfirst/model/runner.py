@@ -45,8 +45,10 @@ class _DeepEnough(Exception):
 
 
 class Runner:
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, cache_dtype: torch.dtype | None) -> None:
+        """Keys and values are kept in `cache_dtype`, or else as the network computes them."""
         self.network = network
+        self.cache_dtype = cache_dtype
         self.device: torch.device = network.get_input_embeddings().weight.device
         self.blocks = decoder_blocks(network)
         self._waiting: list[Step] = []
@@ -120,6 +122,7 @@ class Runner:
                 logits_to_keep=torch.tensor(counts, device=self.device).cumsum(0) - 1,
                 use_cache=False,
                 packed=[(step.context, len(step.tokens)) for step in steps],
+                cache_dtype=self.cache_dtype,
             ).logits
             return logits[0].float().cpu().unbind()
         return torch.split(torch.stack(states).float().cpu(), counts, dim=1)
