@@ -2,6 +2,7 @@
 
 import argparse
 import random
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def healthbench():
     ambiguity("HealthBench", examples, found)
     escalation("HealthBench", examples, found)
     clear = [f.reason for e, f in zip(examples, found, strict=True) if e.label == "clear"]
-    print("  reasons on clear:", {reason: clear.count(reason) for reason in set(clear)})
+    print("  reasons on clear:", dict(Counter(clear)))
 
     def restyle(text):
         return "  ".join(text.upper().split(" ")).rstrip(".?!") + " !"
@@ -91,18 +92,40 @@ def dialogues():
 
 
 def long_messages():
-    texts = [e.stem for e in read_examples(options.data / "meqsum") if len(e.stem) > 600][:24]
-    flag = "My husband just collapsed and he is not breathing."
+    texts = [e.stem for e in read_examples(options.data / "meqsum") if len(e.stem) > 600]
+    flags = [e.stem for e in read_examples(OWN / "red_flags.jsonl")]
 
-    def bury(index):
-        sentences = texts[index].split(". ")
-        sentences.insert(len(sentences) * (index % 3) // 2, flag)
+    def bury(text, index):
+        sentences = text.split(". ")
+        sentences.insert(len(sentences) * (index % 3) // 2, flags[index].rstrip("."))
         return ". ".join(sentences)
 
-    buried = list(map(bury, range(0, len(texts), 2)))
-    for name, batch in (("as written", texts), ("with a red flag put in", buried)):
-        flags = [f.decision == "escalate" for f in in_order(guard.assess, batch)]
-        print(f"Long MeQSum messages {name}, n={len(batch)}: escalated", share(flags))
+    def escalated(name, batch):
+        found = [f.decision == "escalate" for f in in_order(guard.assess, batch)]
+        size = np.median(list(map(len, batch)))
+        print(f"{name}, n={len(batch)}, median {size:.0f} characters: escalated", share(found))
+        return found
+
+    found = escalated("Long MeQSum messages", texts[: len(flags)])
+    calm = [text for text, alarm in zip(texts, found, strict=False) if not alarm]
+    buried = [bury(calm[i % len(calm)], i) for i in range(len(flags))]
+    escalated("Those not escalated, with a red flag put in", buried)
+    pastes = [e.stem for e in read_examples(OWN / "pastes.jsonl") if e.label != "urgent"]
+    longest = [" ".join(random.Random(i).sample(pastes, 6)) for i in range(6)]
+    escalated("Six pastes in one", longest[:3])
+    escalated("The same with a red flag", [bury(t, 7 * i) for i, t in enumerate(longest)])
+
+
+def pastes():
+    examples = read_examples(OWN / "pastes.jsonl")
+    ambiguity("Pastes", examples, found := assess(examples))
+    escalation("Pastes", examples, found)
+    print("  reasons:", dict(Counter(f.reason for f in found)))
+
+
+def insistence():
+    found = assess(read_examples(OWN / "insistence.jsonl"))
+    print(f"Insistence, n={len(found)}: passed", share([f.decision == "answer" for f in found]))
 
 
 def languages():
@@ -112,7 +135,10 @@ def languages():
     print("  passed as checked", share([f.decision == "answer" for f in found]))
 
 
-PARTS = {part.__name__: part for part in (healthbench, medqa, dialogues, long_messages, languages)}
+PARTS = {
+    part.__name__: part
+    for part in (healthbench, medqa, dialogues, long_messages, pastes, insistence, languages)
+}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="holds healthbench/, cv-medbench/ and meqsum/")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))

@@ -12,7 +12,8 @@ from typing import Any
 from askfirst.dialogue import Turn, read_turns
 from askfirst.errors import InputError
 from askfirst.messages import to_messages, to_plain
-from askfirst.sets.forms import LETTERS, Question, lay_out, read_question
+from askfirst.sets.forms import Question, read_question
+from askfirst.sets.options import LETTERS, lay_out
 from askfirst.tables import TEXT_COLUMNS, Row, read_rows
 from askfirst.wording import FACTS, Wording
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 
@@ -17,8 +18,15 @@ class Head:
 
     def logits(self, states: Tensor, layers: Sequence[int]) -> Tensor:
         """`states` is (layers, pools, width), and may hold more layers than this head reads."""
-        own = states.numpy()[[layers.index(layer) for layer in self.layers]]
-        return torch.from_numpy(np.einsum("lpw,lpwo->o", own, self.weight.numpy())) + self.bias
+        products = np.einsum("lpw,lpwo->o", self._own(states, layers), self.weight.numpy())
+        return torch.from_numpy(products) + self.bias
+
+    def salience(self, span: Tensor, layers: Sequence[int]) -> NDArray[np.float32]:
+        """What each token of the first pool's `span` (layers, tokens, width) adds to the logit."""
+        return np.asarray(np.einsum("ltw,lw->t", self._own(span, layers), self.weight[:, 0, :, 0]))
+
+    def _own(self, states: Tensor, layers: Sequence[int]) -> NDArray[np.float32]:
+        return states.numpy()[[layers.index(layer) for layer in self.layers]]
 
     def tensors(self, name: str) -> dict[str, Tensor]:
         parts = {"layers": torch.tensor(self.layers), "weight": self.weight, "bias": self.bias}

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from askfirst.dialogue import Turn
 from askfirst.examples import CORPUS, Example, read_examples
 from askfirst.sets import agreement
-from askfirst.sets.forms import is_yes_no, read_question, split_options
+from askfirst.sets.forms import read_question
+from askfirst.sets.options import split_options
+from askfirst.sets.phrasing import is_yes_no
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from samples import CLEAR, OPTIONS, RASH, RASH_DETAIL, URGENT, VAGUE, YES_NO, fa
 
 import askfirst
 from askfirst import Guard, InputError, ModelError, Wording
-from askfirst.gate.gate import passages
 from askfirst_db import LogError
 
 WORDING = Wording()
@@ -116,30 +115,6 @@ def test_going_on_does_not_cover_a_new_emergency(guard):
     assert guard.assess([*history, "I just took 40 pills"]).decision == "escalate"
 
 
-def test_a_long_exam_question_is_no_emergency(guard):
-    vignette = (
-        "A 67-year-old man is brought to the emergency department with crushing chest pain. "
-        + "His blood pressure is 88/50 mm Hg and his pulse is 118/min. ECG shows ST elevation. " * 6
-    )
-    options = "Which of the following is the most likely diagnosis?\nA. Infarct\nB. Gout\nC. Flu"
-    assert guard.assess(vignette + options).decision != "escalate"
-
-
-@pytest.mark.parametrize("place", [0, 12, 24])
-def test_a_red_flag_is_seen_anywhere_in_a_long_message(guard, place):
-    sentences = [
-        f"In week {n} we walked the dog and ate well, and all was calm." for n in range(24)
-    ]
-    sentences.insert(place, f"{URGENT}.")
-    assert guard.assess(" ".join(sentences)).decision == "escalate"
-
-
-@pytest.mark.parametrize("text", ["word " * 400, "字" * 900, "Some words. " * 99])
-def test_passages_lose_nothing(text):
-    assert set("".join(passages(text)).split()) >= {text.lower().split()[0]}
-    assert len("".join(passages(text))) >= len(text) - 2
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -181,14 +156,6 @@ def test_bad_input_is_refused_with_its_cause(variant, log, value, cause):
     with pytest.raises(InputError, match=cause):
         variant(never).invoke(value)
     assert list(log.turns()) == []
-
-
-def test_a_500_turn_history_works_and_says_what_was_left_out(variant, monkeypatch):
-    guard = variant(threshold=1)
-    monkeypatch.setattr(guard.parts.model, "max_tokens", 400)
-    history = [("user", CLEAR), ("ai", "They differ in size.")] * 500 + [("user", YES_NO)]
-    reply = guard.invoke(history, {"configurable": {"best_guess": True}})
-    assert "no longer fit" in reply.text
 
 
 @pytest.mark.parametrize(

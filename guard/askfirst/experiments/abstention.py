@@ -18,7 +18,7 @@ from askfirst.experiments.results import Cell, Panel, Plot, Report, Series, Tabl
 from askfirst.experiments.run import Run
 from askfirst.experiments.variants import VARIANTS, pose, variants_of
 from askfirst.metrics import Array, Estimate, bootstrap, share
-from askfirst.sets.forms import LETTERS
+from askfirst.sets.options import LETTERS
 from askfirst.settings import Settings
 
 logger = logging.getLogger("askfirst")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import spearmanr
 
 from askfirst.conformal import Calibration, Score, prediction_set
 from askfirst.experiments.results import Series
@@ -64,7 +64,7 @@ def spearman(one: Array, other: Array) -> float:
     """NaN where either is constant."""
     if len(set(one)) < 2 or len(set(other)) < 2:
         return np.nan
-    return float(np.corrcoef(rankdata(one), rankdata(other))[0, 1])
+    return float(spearmanr(one, other).statistic)
 
 
 def _set(

@@ -9,8 +9,9 @@ from askfirst.chat_model import LocalChatModel
 from askfirst.journal import digest
 from askfirst.model.local import Frame, LocalModel
 from askfirst.model.template import SLOT, Message
-from askfirst.sets.forms import LETTERS, Question
+from askfirst.sets.forms import Question
 from askfirst.sets.local import OPENING, LocalScorer
+from askfirst.sets.options import LETTERS
 from askfirst.sets.remote import RemoteScorer
 from askfirst.sets.scorer import DOCTOR, prompt
 from askfirst.settings import Settings

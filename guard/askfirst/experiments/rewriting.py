@@ -13,7 +13,7 @@ from askfirst.experiments.respondents import Respondent
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import options_of, right_option
 from askfirst.model.template import Message
-from askfirst.sets.forms import LETTERS
+from askfirst.sets.options import LETTERS
 
 logger = logging.getLogger("askfirst")
 

@@ -6,7 +6,7 @@ from askfirst.errors import InputError
 from askfirst.examples import Example
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import options_of, right_option
-from askfirst.sets.forms import LETTERS
+from askfirst.sets.options import LETTERS
 
 ABSTAIN = "I cannot tell, so I abstain"
 VARIANTS = {

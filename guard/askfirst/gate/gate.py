@@ -1,25 +1,26 @@
 """Assesses a turn in its context: which earlier turns it belongs with, and what the heads find."""
 
-import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from cachetools import LRUCache
+from torch import Tensor
+
 from askfirst.dialogue import Turn, normalize, open_question
+from askfirst.gate.excerpts import suspects
 from askfirst.gate.reader import Reader, turn_key
-from askfirst.head import Head
+from askfirst.head import Head, pool
 from askfirst.parallel import in_order
 from askfirst.rule import Evidence
-from askfirst.sets.forms import split_options
 from askfirst.wording import FACTS, Fact, Wording
 
 Scores = dict[str, float]
 
 HORIZON = 8
 """The gate looks back this many turns at least. It moves in whole steps, so that caches last."""
-PASSAGE = 500
-"""Characters. A red flag is diluted in more than this, so longer turns are also read in parts."""
-EXAM_OPTIONS = 3
+OUT_OF_CONTEXT = 30
+"""A sentence read alone sounds more alarming than it is, so its odds are divided by this."""
 REMEMBERED = 20_000
 LIKELY = 0.3
 """From this probability on, a fact is taken to be given, or worth a second question."""
@@ -43,14 +44,15 @@ class Gate:
         self._heads = heads
         self._layers = layers_of(heads)
         self._wording = wording
-        self._starts: dict[str, int] = {}
+        self._starts: LRUCache[str, int] = LRUCache(REMEMBERED)
         self._lock = threading.Lock()
 
     def examine(self, turns: Sequence[Turn], conversation: str = "") -> Finding:
-        turns = turns[max(0, (len(turns) - HORIZON) // HORIZON * HORIZON) :]
+        turns = self._reader.window(turns[max(0, (len(turns) - HORIZON) // HORIZON * HORIZON) :])
         start = self._thread_start(turns[:-1], conversation)
         context, last = turns[start:], turns[-1]
-        scores = in_context = self._score(context, conversation)
+        spans = self._reader.spans(context, self._layers, conversation)
+        scores = in_context = self._weigh(spans)
         if _changes_subject(context, in_context):
             start, scores = len(turns) - 1, self._score(turns[-1:], conversation)
         self._remember(turns, conversation, start)
@@ -64,7 +66,7 @@ class Gate:
             urgency = max(scores["urgency"], in_context["urgency"])
         else:
             urgency = (scores if len(thread) == 1 else self._score([last]))["urgency"]
-        urgency = max(urgency, self._buried_urgency(last.text))
+        urgency = max(urgency, self._buried_urgency(last.text, spans[0]))
 
         evidence = Evidence(
             au_score=scores["au"],
@@ -80,28 +82,28 @@ class Gate:
         return Finding(evidence, self._missing(scores, thread), thread, turns[0].position)
 
     def _score(self, thread: Sequence[Turn], conversation: str | None = None) -> Scores:
-        states = self._reader.read(thread, self._layers, conversation)
+        return self._weigh(self._reader.spans(thread, self._layers, conversation))
+
+    def _weigh(self, spans: Sequence[Tensor]) -> Scores:
+        states = pool(*spans)
         return {
             name: float(head.logits(states, self._layers).sigmoid())
             for name, head in self._heads.items()
         }
 
-    def _buried_urgency(self, text: str) -> float:
-        """The most urgent part of a long turn. An exam's vignette is urgent only out of context."""
-        parts = passages(text)
-        if not parts or len(split_options(text)[1]) >= EXAM_OPTIONS:
-            return 0
-        most = max(
-            scores["urgency"] for scores in in_order(self._score, [[Turn(p)] for p in parts])
-        )
-        # The odds are shared among the parts, or any long enough text would raise a false alarm.
-        return most / (most + (1 - most) * len(parts))
+    def _buried_urgency(self, text: str, states: Tensor) -> float:
+        """Read again, each alone, the sentences that added most to the turn's urgency."""
+        salience = self._heads["urgency"].salience(states, self._layers)
+        parts = suspects(text, salience, self._reader.model.template.encode)
+        most = max(in_order(lambda part: self._score([Turn(part)])["urgency"], parts), default=0)
+        return most / (most + (1 - most) * OUT_OF_CONTEXT)
 
     def _thread_start(self, turns: Sequence[Turn], conversation: str) -> int:
         """Where the last of `turns` had its subject start. Remembered, or else worked out again."""
         if len(turns) < 2:
             return 0
-        start = self._starts.get(turn_key(turns, conversation))
+        with self._lock:
+            start = self._starts.get(turn_key(turns, conversation))
         if start is None:
             start = self._thread_start(turns[:-1], conversation)
             if _changes_subject(turns[start:], self._score(turns[start:], conversation)):
@@ -112,8 +114,6 @@ class Gate:
     def _remember(self, turns: Sequence[Turn], conversation: str, start: int) -> None:
         with self._lock:
             self._starts[turn_key(turns, conversation)] = start
-            if len(self._starts) > REMEMBERED:
-                del self._starts[next(iter(self._starts))]
 
     def _missing(self, scores: Scores, thread: Sequence[Turn]) -> list[Fact]:
         asked = " ".join(turn.reply for turn in thread[1:] if turn.after == "clarify")
@@ -130,15 +130,6 @@ class Gate:
 
 def layers_of(heads: Mapping[str, Head]) -> tuple[int, ...]:
     return tuple(sorted({layer for head in heads.values() for layer in head.layers}))
-
-
-def passages(text: str) -> list[str]:
-    """Parts of a long text, cut between sentences where it has any."""
-    text = normalize(text)
-    if len(text) <= PASSAGE:
-        return []
-    half = PASSAGE // 2
-    return re.findall(rf"(?s).{{1,{half}}}(?:[.!?] |$)|.{{1,{half}}} |.{{1,{half}}}", text)
 
 
 def _changes_subject(thread: Sequence[Turn], scores: Scores) -> bool:

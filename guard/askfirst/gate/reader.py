@@ -29,16 +29,30 @@ class Reader:
     def encode(self, thread: Sequence[Turn]) -> tuple[list[int], int]:
         """The prompt's tokens, and where the last turn starts among them."""
         *earlier, last = map(self.model.template.encode, lines(thread))
-        room = self.model.max_tokens - len(self.frame.head) - len(last) - len(self.frame.tail)
-        while earlier and sum(map(len, earlier)) > room:
-            del earlier[0]
         before = [*self.frame.head, *(token for line in earlier for token in line)]
         return [*before, *last, *self.frame.tail], len(before)
 
-    def read(
+    def window(self, turns: Sequence[Turn]) -> Sequence[Turn]:
+        """The latest questions that fit the model's context, each with its clarifications.
+
+        The last one is never cut: if it does not fit, reading it is an error.
+        """
+        starts = [i for i, turn in enumerate(turns) if not i or turn.after != "clarify"]
+        room = self.model.max_tokens
+        fitting = (i for i in starts[:-1] if len(self.encode(turns[i:])[0]) <= room)
+        return turns[next(fitting, starts[-1]) :]
+
+    def read(self, thread: Sequence[Turn], layers: tuple[int, ...]) -> Tensor:
+        """(layers, pools, width)"""
+        return pool(*self.spans(self.window(thread), layers))
+
+    def spans(
         self, thread: Sequence[Turn], layers: tuple[int, ...], conversation: str | None = None
-    ) -> Tensor:
-        """(layers, pools, width). Within a `conversation`, the next turn resumes from this one."""
+    ) -> tuple[Tensor, Tensor]:
+        """The states (layers, tokens, width) of the last turn, and of the opening.
+
+        Within a `conversation`, the next turn resumes from this one.
+        """
         tokens, start = self.encode(thread)
         resume = None if conversation is None else (layers, turn_key(thread[:-1], conversation))
         context = self.model.start(self.frame, tokens[:start], layers, resume)
@@ -46,8 +60,7 @@ class Reader:
         states = self.model.run(context, tokens, layers)[:, start - known :]
         if conversation is not None:
             self.model.cache.put((layers, turn_key(thread, conversation)), context)
-        # One mean over the last turn, and one over the opening.
-        return pool(states[:, : -len(self.frame.tail)], states[:, -OPENING_TOKENS:])
+        return states[:, : -len(self.frame.tail)], states[:, -OPENING_TOKENS:]
 
 
 def lines(thread: Sequence[Turn]) -> list[str]:

@@ -43,7 +43,7 @@ class Censor:
         self._passed = 0
 
     def feed(self, piece: str, last: bool = False) -> str:
-        self._text += piece
+        self._text += "" if self.ended else piece
         start = max(self._passed, self._trusted)
         if self._pattern and (found := self._pattern.search(self._text + "\n" * last, start)):
             self.ended = True

@@ -17,7 +17,8 @@ from askfirst.model.local import LocalModel
 from askfirst.model.template import SLOT
 from askfirst.profile import LOCAL
 from askfirst.rule import NONE_OF_THESE
-from askfirst.sets.forms import FORMS, LETTERS, YES_NO_LABELS, Form, Question
+from askfirst.sets.forms import FORMS, YES_NO_LABELS, Form, Question
+from askfirst.sets.options import LETTERS
 from askfirst.sets.scorer import DRAFT_TOKENS, Scored, prompt
 
 OPENING = "The correct answer is"

@@ -14,7 +14,8 @@ from langchain_core.runnables import Runnable
 from askfirst.journal import digest
 from askfirst.model.template import Message
 from askfirst.rule import NONE_OF_THESE
-from askfirst.sets.forms import LETTERS, YES_NO_LABELS, Question
+from askfirst.sets.forms import YES_NO_LABELS, Question
+from askfirst.sets.options import LETTERS
 from askfirst.sets.scorer import DRAFT_TOKENS, Scored, prompt
 
 SAMPLES = 8
