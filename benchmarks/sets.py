@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from askfirst import Guard
+from askfirst.case import Case
 from askfirst.conformal import prediction_set
 from askfirst.examples import Example, read_examples
-from askfirst.judge import Case
 from askfirst.metrics import share
 from askfirst.parallel import in_order
 from askfirst.rule import is_large

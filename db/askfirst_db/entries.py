@@ -7,6 +7,7 @@ from typing import Any, Literal
 Status = Literal["done", "cancelled", "failed"]
 
 DECISIONS = ("answer", "clarify", "abstain", "redirect", "escalate", "error")
+NONE_OF_THESE = "none of these"
 
 
 def now() -> datetime:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
-from askfirst_db.entries import Entry, Review, Status, Turn, now
+from askfirst_db.entries import NONE_OF_THESE, Entry, Review, Status, Turn, now
 from askfirst_db.errors import LogError
 
 Kind = Literal["turn", "outcome", "feedback", "review", "profile", "erasure"]
@@ -16,7 +16,6 @@ Json = dict[str, Any]
 AU_BINS = 20
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = 86_400_000_000
-NONE_OF_THESE = "none of these"
 
 
 @dataclass(frozen=True)

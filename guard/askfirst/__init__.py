@@ -8,8 +8,8 @@ from askfirst.errors import AnswerError, AskfirstError, InputError, ModelError, 
 if TYPE_CHECKING:
     from askfirst.chat_model import LocalChatModel
     from askfirst.guard import Guard
-    from askfirst.judge import Assessment
     from askfirst.middleware import GuardMiddleware as GuardMiddleware
+    from askfirst.ruling import Assessment
     from askfirst.settings import Settings
     from askfirst.wording import Wording
 
@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Assessment": "judge",
+    "Assessment": "ruling",
     "Guard": "guard",
     "GuardMiddleware": "middleware",
     "LocalChatModel": "chat_model",

@@ -16,6 +16,7 @@ from askfirst.head import read_heads
 from askfirst.judge import Judge
 from askfirst.model.local import LocalModel
 from askfirst.profile import LOCAL, Profile
+from askfirst.recorder import Recorder
 from askfirst.sets.calibrating import calibrate, read_answered
 from askfirst.sets.forms import FORMS
 from askfirst.sets.local import LocalScorer
@@ -57,13 +58,15 @@ class Parts:
     def using(self, profile: Profile) -> "Parts":
         calibrations = profile.manifest.calibrations.get(self.scorer.name, {})
         name = profile.id(self.scorer.name)
-        if self.judge.log:
-            self.judge.log.describe_profile(
+        recorder = replace(self.judge.recorder, profile=name)
+        if recorder.log:
+            recorder.log.describe_profile(
                 name,
                 au_scores=profile.manifest.validation_au_scores,
                 calibrations={form: vars(kept.scores) for form, kept in calibrations.items()},
             )
-        judge = replace(self.judge, predictor=Predictor(self.scorer, calibrations), profile=name)
+        predictor = Predictor(self.scorer, calibrations)
+        judge = replace(self.judge, predictor=predictor, recorder=recorder)
         return replace(self, profile=profile, judge=judge)
 
 
@@ -98,7 +101,7 @@ def assemble(
         scorer = RemoteScorer(chain, settings.answer_model or _name(chain), settings.answer_url)
     gate = Gate(reader, read_heads(profile.tensors, "gate."), wording)
     answering = model.name if scorer.name == LOCAL else scorer.name
-    judge = Judge(gate, None, audit or None, wording, model.name, answering, "")
+    judge = Judge(gate, None, Recorder(audit or None, model.name, answering), wording)
     parts = Parts(settings, model, profile, chain, scorer, judge).using(profile)
 
     lacking = [f for f in FORMS if f not in profile.manifest.calibrations.get(scorer.name, {})]

@@ -67,7 +67,7 @@ def read_turns(messages: Sequence[Mapping[str, str]], wording: Wording) -> list[
             reply = None
             if len(turns[-1].text) > MAX_TURN_CHARACTERS:
                 raise InputError(
-                    f"The message has {len(turns[-1].text):,} characters; the limit is "
+                    f"A message has {len(turns[-1].text):,} characters; the limit is "
                     f"{MAX_TURN_CHARACTERS:,}."
                 )
     if not normalize(turns[-1].text):

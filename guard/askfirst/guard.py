@@ -20,11 +20,11 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, e
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from askfirst.assembly import Parts, assemble
-from askfirst.calls import CONFIGURABLE, read_case
+from askfirst.case import CONFIGURABLE, read_case
 from askfirst.examples import CORPUS
-from askfirst.judge import Assessment, Ruling
 from askfirst.messages import ChatInput, to_messages
 from askfirst.reply import Reply
+from askfirst.ruling import Assessment, Ruling
 from askfirst.sets.calibrating import read_answered
 from askfirst.settings import Settings
 from askfirst.wording import Wording

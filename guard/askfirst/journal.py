@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from platformdirs import user_cache_path
@@ -12,6 +12,8 @@ from platformdirs import user_cache_path
 from askfirst.parallel import in_order
 
 T = TypeVar("T")
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, result BLOB)"
 
 
 def digest(*parts: Any) -> str:
@@ -22,14 +24,14 @@ class Journal:
     """`job` must name everything that the results depend on, beyond each item's key."""
 
     def __init__(self, *job: Any) -> None:
-        folder = user_cache_path("askfirst")
+        folder = user_cache_path("askfirst", appauthor=False)
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._path = folder / f"{digest(*job)}.sqlite3"
 
     def run(
         self, work: Callable[[T], bytes], items: Sequence[T], keys: Sequence[str], title: str
     ) -> list[bytes]:
-        with contextlib.closing(self._open()) as store:
+        with self._open() as store:
             known = {key for (key,) in store.execute("SELECT key FROM results")}
             left = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
             results = in_order(work, list(left.values()), title if left else "")
@@ -46,12 +48,18 @@ class Journal:
 
     def forget(self, keys: Sequence[str]) -> None:
         """Drop results that came from patients' text, once the job no longer needs them."""
-        with contextlib.closing(self._open()) as store:
+        with self._open() as store:
             store.execute("PRAGMA secure_delete = ON")
             store.executemany("DELETE FROM results WHERE key = ?", [(key,) for key in keys])
 
-    def _open(self) -> sqlite3.Connection:
-        store = sqlite3.connect(self._path, timeout=60, isolation_level=None)
-        store.execute("PRAGMA synchronous = OFF")
-        store.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, result BLOB)")
-        return store
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with contextlib.closing(sqlite3.connect(self._path, 60, isolation_level=None)) as store:
+                store.execute("PRAGMA synchronous = OFF")
+                store.execute(_SCHEMA)
+                yield store
+        except sqlite3.Error as error:
+            raise OSError(
+                f"The cache {self._path} cannot be used ({error}). Free some space, or delete it."
+            ) from None

@@ -24,6 +24,7 @@ class Estimate(NamedTuple):
 
 
 def auroc(truth: ArrayLike, scores: ArrayLike) -> float:
+    """By ranks, since scikit-learn's checks take longer than this inside a bootstrap."""
     positive = np.asarray(truth, dtype=bool)
     hits, others = positive.sum(), (~positive).sum()
     if not hits or not others:

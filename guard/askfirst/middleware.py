@@ -9,12 +9,12 @@ from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, hook_config
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, merge_content
 from langchain_core.runnables import ensure_config
 from langgraph.errors import GraphBubbleUp
 
 from askfirst.assembly import NO_ANSWER
-from askfirst.calls import read_case
+from askfirst.case import read_case
 from askfirst.guard import Guard
 from askfirst.reply import own_words
 
@@ -36,7 +36,8 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
     def __init__(self, guard: Guard | None = None, **settings: Any) -> None:
         parts = (guard or Guard.from_pretrained(answer=NO_ANSWER, **settings)).parts
         self._settings = parts.settings
-        self._judge = replace(parts.judge, predictor=None, answer_model="(agent)")
+        self._recorder = replace(parts.judge.recorder, answer_model="(agent)")
+        self._judge = replace(parts.judge, predictor=None, recorder=self._recorder)
 
     @hook_config(can_jump_to=["end"])
     def before_agent(self, state: GuardState, runtime: Any) -> dict[str, Any]:
@@ -45,7 +46,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
         if ruling.verdict.decision == "answer":
             turn = {"metadata": metadata, "preface": text, "timings": ruling.timings}
             return {"askfirst": turn | {"began": time.time() - ruling.timings["gate"]}}
-        self._judge.finish(ruling, text)
+        self._recorder.finish(ruling, text)
         reply = AIMessage(text, response_metadata={"askfirst": metadata})
         return {"messages": [reply], "askfirst": None, "jump_to": "end"}
 
@@ -55,7 +56,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
         reply = state["messages"][-1].model_copy(deep=True)
         reply.response_metadata["askfirst"] = turn["metadata"]
         if turn["preface"]:
-            reply.content = turn["preface"] + reply.text
+            reply.content = merge_content(turn["preface"], reply.content)
         self._close(turn, reply.text, None)
         return {"messages": [reply], "askfirst": None}
 
@@ -90,4 +91,4 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
 
     def _close(self, turn: dict[str, Any], reply: str, error: BaseException | None) -> None:
         timings = turn["timings"] | {"total": time.time() - turn["began"]}
-        self._judge.close(turn["metadata"]["turn_id"], reply, timings, error)
+        self._recorder.close(turn["metadata"]["turn_id"], reply, timings, error)

@@ -10,8 +10,9 @@ from langchain_core.runnables import Runnable
 
 from askfirst.chat_model import LocalChatModel
 from askfirst.errors import AnswerError
-from askfirst.judge import Judge, Ruling
+from askfirst.judge import Judge
 from askfirst.messages import role_of
+from askfirst.ruling import Ruling
 from askfirst.sets import agreement
 from askfirst.wording import Wording
 
@@ -80,7 +81,7 @@ class Reply:
         if self._first:
             chunk.id = None
         if self._ruling.prediction:
-            chunk.content = self._censor.feed(chunk.text)
+            chunk.content = self._censored(chunk.content)
         return self._show(chunk)
 
     def last(self) -> AIMessageChunk:
@@ -99,13 +100,22 @@ class Reply:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        self._judge.finish(self._ruling, "".join(self._shown), error)
+        self._judge.recorder.finish(self._ruling, "".join(self._shown), error)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         await asyncio.shield(asyncio.to_thread(self.__exit__, kind, error, trace))
+
+    def _censored(self, content: Any) -> Any:
+        """Only text is held back. Citations, images and other blocks pass as they are."""
+        if isinstance(content, str):
+            return self._censor.feed(content)
+        if isinstance(content, list):
+            return [self._censored(block) for block in content]
+        is_text = content.get("type") == "text"
+        return content | {"text": self._censor.feed(content["text"])} if is_text else content
 
     def _show(self, chunk: AIMessageChunk) -> AIMessageChunk:
         if chunk.text:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Decision = Literal["escalate", "redirect", "clarify", "abstain", "answer"]
+from askfirst_db.entries import NONE_OF_THESE as NONE_OF_THESE
 
-NONE_OF_THESE = "none of these"
+Decision = Literal["escalate", "redirect", "clarify", "abstain", "answer"]
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ SHIPPED = Path(str(files("askfirst"))) / "profiles"
 
 def own_folder(settings: Settings, revision: str) -> Path:
     """Where this user's fits and calibrations are kept."""
-    return settings.profile or user_data_path("askfirst") / "profiles" / revision
+    return settings.profile or user_data_path("askfirst", appauthor=False) / "profiles" / revision
 
 
 def find_profile(settings: Settings, revision: str) -> Profile | None:

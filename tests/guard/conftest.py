@@ -18,12 +18,12 @@ def log(tmp_path):
 def variant(guard, log):
     """The session's guard with its own log, other settings or another answer chain."""
 
-    def make(answer=None, **settings):
-        parts = guard.parts
+    def make(answer=None, base=guard, **settings):
+        parts = base.parts
         parts = replace(
             parts,
             settings=parts.settings.model_copy(update=settings),
-            judge=replace(parts.judge, log=log),
+            judge=replace(parts.judge, recorder=replace(parts.judge.recorder, log=log)),
         )
         if answer is not None:
             answer = answer if hasattr(answer, "stream") else RunnableLambda(answer)

@@ -72,6 +72,15 @@ def test_an_interrupted_job_resumes():
     assert sorted(done[1:]) == items[150:]
 
 
+def test_a_damaged_cache_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    Journal("test").run_json(str, [1], ["1"], "")
+    (cache,) = tmp_path.rglob("*.sqlite3")
+    cache.write_bytes(b"x" * 5000)
+    with pytest.raises(OSError, match=f"{cache} cannot be used .* delete it"):
+        Journal("test").run_json(str, [1], ["1"], "")
+
+
 def test_a_fit_that_validates_badly_is_refused_with_its_figure(guard, tmp_path):
     chance = random.Random(0)
     rows = [{"text": f"note {n}", "label": chance.choice(["clear", "vague"])} for n in range(80)]

@@ -4,6 +4,8 @@ import json
 from dataclasses import replace
 
 import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableLambda
 from models import SMALL
 from openai_server import OpenAIServer
 from samples import CLEAR, VAGUE, YES_NO, facts
@@ -39,9 +41,9 @@ def connected(shared_server):
 
 
 @pytest.fixture
-def remote(connected, log, tmp_path, monkeypatch):
+def remote(connected, variant, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    return Guard(replace(connected.parts, judge=replace(connected.parts.judge, log=log)))
+    return variant(base=connected)
 
 
 @pytest.fixture
@@ -85,6 +87,17 @@ async def test_a_calibrated_server_gets_sets_of_its_own(server, remote, question
     server.logprobs = not logprobs
     with pytest.raises(ProfileError, match="calibrate"):
         remote.invoke(YES_NO)
+
+
+def test_a_calibrated_chains_other_blocks_pass(remote, questions):
+    image = {"type": "image", "url": "leaflet.png"}
+    cited = {"type": "text", "text": "They kill bacteria.", "annotations": [{"type": "citation"}]}
+    remote.calibrate(questions)
+    chain = RunnableLambda(lambda _: AIMessage([image, cited]))
+    reply = Guard(replace(remote.parts, answer=chain)).invoke(YES_NO)
+    assert reply.text == "No.\n\nThey kill bacteria."
+    assert image in reply.content
+    assert "citation" in str(reply.content)
 
 
 def test_a_calibration_is_kept_for_that_model_only(server, remote, questions, log):

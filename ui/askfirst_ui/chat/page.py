@@ -32,7 +32,7 @@ class ChatPage:
         self.desk = Desk(guard)
         self._settings = guard.parts.settings
         self._wording = guard.parts.judge.wording
-        self._log = guard.parts.judge.log
+        self._log = guard.parts.judge.recorder.log
         with gr.Blocks(title=words.TITLE, analytics_enabled=False) as self.blocks:
             self._lay_out()
             self._wire()

@@ -33,7 +33,7 @@ def replay(
     """Score logged turns again, under the settings that each had, and show what differs."""
     with open_log(settings) as log:
         from askfirst.assembly import NO_ANSWER, assemble
-        from askfirst.judge import Case
+        from askfirst.case import Case
         from askfirst.parallel import in_order
 
         settings = settings.model_copy(update={"model": gate_model or settings.model})

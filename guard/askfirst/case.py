@@ -1,16 +1,33 @@
-"""Reads one call's options out of its messages and its LangChain config."""
+"""One call, as read from its messages and its LangChain config."""
 
+import time
+import uuid
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from askfirst.judge import Case
 from askfirst.messages import to_plain
 from askfirst.settings import Settings
 
 CONFIGURABLE = ("threshold", "alpha")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call: the conversation, and the options that it came with."""
+
+    messages: Sequence[dict[str, str]]
+    settings: Settings
+    conversation: str = field(default_factory=lambda: uuid.uuid4().hex)
+    scope: str = ""
+    """The conversation's id where the caller named one. Caches never cross from one to another."""
+    best_guess: bool = False
+    tool_step: bool = False
+    turn_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    started: float = field(default_factory=time.perf_counter)
 
 
 def read_case(messages: Sequence[BaseMessage], config: RunnableConfig, settings: Settings) -> Case:
