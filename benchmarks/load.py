@@ -37,7 +37,7 @@ def visit(client):
             mine += [] if busy else [text]
             assert shown[: 2 * len(mine) : 2] == list(map(bubbles.user, mine)), "crossed"
             outcomes.append((text, None if busy else shown[-1], time.monotonic() - start))
-            time.sleep(1 if busy else 0)
+            time.sleep(5 if busy else 0)
     return outcomes
 
 
@@ -49,18 +49,10 @@ with socket.create_server(("127.0.0.1", 0)) as probe:
     port = probe.getsockname()[1]
 
 with tempfile.TemporaryDirectory() as folder:
-    flags = [
-        "--port",
-        str(port),
-        "--db",
-        f"{folder}/log",
-        "--max-new-tokens",
-        "32",
-        "--alpha",
-        "0.4",
-    ]
+    # The queue is too short for all the clients, and the sets are small enough to get answers.
+    flags = f"--port {port} --max-queue 24 --max-new-tokens 32 --alpha 0.4".split()
     server = subprocess.Popen(
-        [Path(sys.executable).with_name("askfirst"), "chat", *flags],
+        [Path(sys.executable).with_name("askfirst"), "chat", "--db", f"{folder}/log", *flags],
         env={"ASKFIRST_MODEL": "HuggingFaceTB/SmolLM2-135M-Instruct"} | os.environ,
         stdout=subprocess.PIPE,
     )
@@ -79,8 +71,7 @@ with tempfile.TemporaryDirectory() as folder:
         server.terminate()
         server.wait()
     with AuditLog(f"{folder}/log") as log:
-        # A turn that found the queue for answers full was decided, and then cancelled.
-        turns = [turn for turn in log.turns() if turn.status != "cancelled"]
+        turns = list(log.turns())
 
 served = {text: reply for text, reply, _ in outcomes if reply}
 assert Counter(turn.messages[-1]["content"] for turn in turns) == Counter(list(served)), (

@@ -42,9 +42,14 @@ def to_messages(value: ChatInput) -> list[BaseMessage]:
 
 
 def to_plain(messages: Sequence[BaseMessage]) -> list[dict[str, str]]:
-    plain = [{"role": role_of(message), "content": _text(message)} for message in messages]
-    if (total := sum(len(message["content"]) for message in plain)) > MAX_CHARACTERS:
-        raise InputError(f"The history has {total:,} characters; the limit is {MAX_CHARACTERS:,}.")
+    plain, room = [], MAX_CHARACTERS
+    for message in messages:
+        if (room := room - len(text := _text(message))) < 0:
+            raise InputError(
+                f"The input is too long: the limit is {MAX_TURN_CHARACTERS:,} characters for a "
+                f"message, and {MAX_CHARACTERS:,} for a history."
+            )
+        plain.append({"role": role_of(message), "content": well_formed(text)})
     return plain
 
 
@@ -66,4 +71,4 @@ def _text(message: BaseMessage) -> str:
                     f"A message holds a block of type {block.get('type')}, and the guard reads "
                     "only text. Describe it in words instead."
                 )
-    return well_formed(message.text)
+    return message.text

@@ -1,5 +1,7 @@
 """Long messages and long histories: nothing that matters is lost in them."""
 
+import tracemalloc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,6 +51,16 @@ def test_sentences_lose_no_word_and_stay_short(pieces):
     parts = sentences(text := "".join(pieces))
     assert letters("".join(parts)) == letters(normalize(text))
     assert all(len(part) <= 252 for part in parts)
+
+
+def test_refusing_a_huge_history_takes_little_memory(guard):
+    history = ["x" * 10**6] * 400
+    tracemalloc.start()
+    with pytest.raises(InputError, match="4,000,000 for a history"):
+        guard.assess(history)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * 10**6
 
 
 def test_a_long_exam_question_is_no_emergency(guard):
