@@ -145,6 +145,6 @@ parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--pairs", type=int, default=40, help="of CV-MedQA")
 options = parser.parse_args()
 guard = Guard.from_pretrained(answer=NO_ANSWER, audit=False)
-corpus = [e for e in read_examples(CORPUS / "gate") if e.label != "other"]
+corpus = [e for e in read_examples(CORPUS / "gate") if e.label in ("clear", "vague", "urgent")]
 for name in options.only:
     PARTS[name]()

@@ -22,6 +22,7 @@ CORPUS = Path(str(files("askfirst"))) / "corpus"
 FLAGS = ("new_subject", "declined", "unknown_name", "foreign")
 LABELS = {
     "clear": "clear", "vague": "vague", "urgent": "urgent", "other": "other",
+    "non-urgent": "non-urgent",
     "0": "clear", "1": "vague", "0.0": "clear", "1.0": "vague", "ambiguous": "vague",
 }  # fmt: skip
 HEALTHBENCH = {
@@ -62,7 +63,9 @@ class Example:
     def label(self) -> str | None:
         if "label" in self.row:
             if (label := LABELS.get(str(self.row["label"]).lower())) is None:
-                raise InputError(f"{self.place}: the label must be clear, vague, urgent or other.")
+                raise InputError(
+                    f"{self.place}: the label must be clear, vague, urgent, non-urgent or other."
+                )
             return label
         tags = (tag.partition(":")[2] for tag in self.row.get("example_tags", ()))
         return next((HEALTHBENCH[tag] for tag in tags if tag in HEALTHBENCH), None)

@@ -5,16 +5,23 @@ from torch import Tensor, nn
 
 
 def fit_logistic(
-    features: Tensor, targets: Tensor, strength: float, steps: int = 50, doubt: float = 0
+    features: Tensor,
+    targets: Tensor,
+    strength: float,
+    *,
+    steps: int = 50,
+    doubt: float = 0,
+    emphasis: Tensor | float = 1,
 ) -> tuple[Tensor, Tensor]:
     """Weights (features, heads) and biases for raw `features` (rows, features).
 
     `targets` (rows, heads) is NaN where a row says nothing about a head. Classes weigh equally.
     `doubt` is the share of labels taken to be wrong.
     `strength` is the L2 penalty against the summed loss, on rows scaled to a length of about 1.
+    Each feature is then multiplied by its `emphasis`, so a small one makes its weight dearer.
     """
     mean, spread = features.mean(0), features.std(0).clamp(min=1e-6)
-    spread = spread * features.shape[1] ** 0.5
+    spread = spread * features.shape[1] ** 0.5 / emphasis
     scaled = (features - mean).div_(spread)
     known, truth = ~targets.isnan(), targets.nan_to_num()
     positives, negatives = truth.sum(0), (known & (truth == 0)).sum(0)

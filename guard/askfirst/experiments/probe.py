@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from askfirst.experiments.samples import FEWEST_GROUPS, Sample
-from askfirst.gate.fitting import STRENGTH
 from askfirst.logistic import fit_logistic
 from askfirst.metrics import Array, auroc, brier
 from askfirst.model.runner import WORKER
 from askfirst.parallel import progress
 
 FOLDS = FEWEST_GROUPS
+STRENGTH = 0.3
 
 
 @dataclass(frozen=True)

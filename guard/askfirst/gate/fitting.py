@@ -20,7 +20,9 @@ from askfirst.profile import Manifest, Profile, Validation
 
 logger = logging.getLogger("askfirst")
 
-STRENGTH = 0.3
+STRENGTH = 0.1
+EMPHASIS = (0.5, 1.0)
+"""Of each pool. The mean over a turn follows its style, which carries over badly to real chat."""
 AU_DOUBT = 0.1
 """Careful readers disagree on what is vague, so the AU score allows for this share of labels."""
 NEAR_BEST = 0.01
@@ -68,7 +70,7 @@ def fit_profile(
     layer_aurocs = _probe_layers(states, truth[:, :1], folds)
     layers = choose_layers(layer_aurocs)
     chosen = states[:, [layer - 1 for layer in layers]].float()
-    weight, bias, unseen = _fit_calibrated(chosen.flatten(1), truth, folds, names)
+    weight, bias, unseen = _fit_calibrated(chosen, truth, folds, names)
     validation = {name: _validate(truth[:, i], unseen[:, i]) for i, name in enumerate(names)}
     for name in ("au", "urgency"):
         if name in validation and not validation[name].auroc >= LEAST_AUROC:
@@ -121,21 +123,21 @@ def _probe_layers(states: Tensor, truth: Tensor, folds: Tensor) -> dict[int, flo
     train, held = known & (folds >= 2), known & (folds < 2)
     aurocs = {}
     for index in progress(range(states.shape[1]), "Probing layers"):
-        features = states[:, index].flatten(1).float()
-        weight, _ = fit_logistic(features[train], truth[train], STRENGTH, steps=25)
-        aurocs[index + 1] = round(auroc(truth[held, 0], (features[held] @ weight)[:, 0]), 4)
+        layer = states[:, [index]].float()
+        weight, _ = _fit(layer[train], truth[train], steps=25)
+        aurocs[index + 1] = round(auroc(truth[held, 0], (layer[held].flatten(1) @ weight)[:, 0]), 4)
     return aurocs
 
 
 def _fit_calibrated(
-    features: Tensor, truth: Tensor, folds: Tensor, names: Sequence[str]
+    states: Tensor, truth: Tensor, folds: Tensor, names: Sequence[str]
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Weights and biases with Platt scaling folded in, and each row's held-out probabilities."""
     unseen = torch.empty_like(truth)
     for fold in progress(range(FOLDS), "Validating"):
         held = folds == fold
-        weight, bias = fit_logistic(features[~held], truth[~held], STRENGTH)
-        unseen[held] = features[held] @ weight + bias
+        weight, bias = _fit(states[~held], truth[~held])
+        unseen[held] = states[held].flatten(1) @ weight + bias
     scalings = [
         fit_logistic(unseen[:, [i]], truth[:, [i]], 1.0, doubt=AU_DOUBT * (name == "au"))
         for i, name in enumerate(names)
@@ -146,8 +148,14 @@ def _fit_calibrated(
     shift += prior_logits(truth) * torch.tensor([name not in EQUAL_CLASSES for name in names])
     # A head that does worse than chance must not pass by being turned upside down.
     slope = slope.clamp(min=1e-3)
-    weight, bias = fit_logistic(features, truth, STRENGTH)
+    weight, bias = _fit(states, truth)
     return weight * slope, bias * slope + shift, (unseen * slope + shift).sigmoid()
+
+
+def _fit(states: Tensor, truth: Tensor, steps: int = 50) -> tuple[Tensor, Tensor]:
+    """`states` is (rows, layers, pools, width)."""
+    emphasis = torch.tensor(EMPHASIS)[:, None].expand(states.shape[1:]).flatten()
+    return fit_logistic(states.flatten(1), truth, STRENGTH, steps=steps, emphasis=emphasis)
 
 
 def _validate(truth: Tensor, probabilities: Tensor) -> Validation:

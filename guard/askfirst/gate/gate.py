@@ -19,7 +19,7 @@ Scores = dict[str, float]
 
 HORIZON = 8
 """The gate looks back this many turns at least. It moves in whole steps, so that caches last."""
-OUT_OF_CONTEXT = 30
+OUT_OF_CONTEXT = 10
 """A sentence read alone sounds more alarming than it is, so its odds are divided by this."""
 REMEMBERED = 20_000
 LIKELY = 0.3
