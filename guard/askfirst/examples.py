@@ -1,13 +1,14 @@
 """One reader for every command: a user's own files, and the public sets in their own layouts."""
 
 import json
+import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from askfirst.dialogue import Turn, read_turns
 from askfirst.errors import InputError
@@ -16,6 +17,8 @@ from askfirst.sets.forms import Question, read_question
 from askfirst.sets.options import LETTERS, lay_out
 from askfirst.tables import TEXT_COLUMNS, Row, read_rows
 from askfirst.wording import FACTS, Wording
+
+logger = logging.getLogger("askfirst")
 
 CORPUS = Path(str(files("askfirst"))) / "corpus"
 
@@ -109,6 +112,18 @@ def read_examples(*paths: str | Path, wording: Wording | None = None) -> list[Ex
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
     return examples
+
+
+def read_having(what: Literal["label", "answers"], paths: Sequence[str | Path]) -> list[Example]:
+    """The examples that have a label, or that have answers."""
+    examples = read_examples(*paths)
+    kept = [example for example in examples if getattr(example, what) is not None]
+    column = what.removesuffix("s")
+    if not kept:
+        raise InputError(f"No row has its {column}: add a column named {column}.")
+    if left := len(examples) - len(kept):
+        logger.warning("Left out %d of %d rows, which have no %s.", left, len(examples), column)
+    return kept
 
 
 def sources(examples: Sequence[Example]) -> list[str]:

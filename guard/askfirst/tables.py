@@ -22,7 +22,7 @@ HUB_NAME = re.compile(r"[\w-][\w.-]*/[\w-]+(?:\.\d[\w-]*)?(?::[\w.-]+){0,2}")
 
 
 def read_rows(source: str | Path) -> list[Numbered]:
-    """Column names come back in lower case, without empty cells or empty rows."""
+    """Column names come back in lower case, without empty cells."""
     try:
         rows = [(place, _tidy(place, row)) for place, row in _read(Path(source).expanduser())]
     except InputError:
@@ -36,7 +36,7 @@ def read_rows(source: str | Path) -> list[Numbered]:
     except Exception as error:  # each format's library has errors of its own
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{source} cannot be read: {cause}") from None
-    if not (rows := [(place, row) for place, row in rows if row]):
+    if not rows:
         raise InputError(f"{source} has no rows.")
     return rows
 
@@ -124,7 +124,8 @@ def _table(path: Path, grids: Iterable[list[list[str]]]) -> list[tuple[str, Any]
         for number, cells in enumerate(grid[top + 1 :], top + 2):
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(f"{path}, row {number}: more cells than columns; quote the text.")
-            if cells != grid[top] or top < 0:  # joined files repeat their header
+            repeated = top >= 0 and cells == grid[top]  # joined files repeat their header
+            if "".join(cells).strip() not in ("", "```") and not repeated:
                 rows.append((f"{path}, row {number}", dict(zip(header, cells, strict=False))))
         return rows
     raise InputError(f"{path} has no column named text, messages or question.")

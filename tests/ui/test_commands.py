@@ -54,6 +54,23 @@ def test_score_keeps_the_order(run, tmp_path):
     assert decisions == ["clarify", "escalate", "answer"] * 20
 
 
+def test_score_keeps_ids_and_never_skips_a_record(run, tmp_path):
+    (path := tmp_path / "rows.csv").write_text(f"```\nID;Text\n7;{VAGUE}\n;\n9;{CLEAR}\n```")
+    assert [row["id"] for row in rows(run("score", path))] == ["7", "9"]
+    (path := tmp_path / "rows.json").write_text(json.dumps([{"text": ""}, {"text": CLEAR}]))
+    assert "row 1: It has no text" in run("score", path)
+
+
+def test_calibrate_reads_a_sheet_as_people_save_it(run, tmp_path, caplog):
+    lines = [f"Is {n} even?;{'No' if n % 2 else 'YES '}" for n in range(6)] + [";", "Is it?;"]
+    text = "\r\n".join(["Our questions;", "", " Question ;ANSWER", *lines])
+    (path := tmp_path / "ours.csv").write_text(text, "utf-8-sig")
+    run("calibrate", path, "--profile", tmp_path / "ours")
+    kept = Profile.load(tmp_path / "ours").manifest.calibrations["(local)"]["yes_no"]
+    assert kept.scores.truths == [0, 1] * 3
+    assert "Left out 1 of 7 rows, which have no answer" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

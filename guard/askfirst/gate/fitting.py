@@ -1,6 +1,5 @@
 """Fits the gate's heads: picks the layers, validates on unseen groups, and calibrates."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from askfirst.controls import warn_of_giveaways
 from askfirst.errors import InputError, ProfileError
-from askfirst.examples import CORPUS, Example, read_examples, sources
+from askfirst.examples import CORPUS, Example, read_examples, read_having, sources
 from askfirst.gate.reader import Reader
 from askfirst.gate.training import CORE_HEADS, HEADS, groups, read_states, splice, targets
 from askfirst.head import Head
@@ -17,8 +16,6 @@ from askfirst.logistic import fit_logistic, prior_logits
 from askfirst.metrics import auroc, ece
 from askfirst.parallel import progress
 from askfirst.profile import Manifest, Profile, Validation
-
-logger = logging.getLogger("askfirst")
 
 STRENGTH = 0.1
 EMPHASIS = (0.5, 1.0)
@@ -37,9 +34,7 @@ EQUAL_CLASSES = ("au", "urgency")
 def read_labelled(files: Sequence[str | Path]) -> list[Example]:
     if not files:
         return []
-    examples = [example for example in read_examples(*files) if example.label]
-    if not examples:
-        raise InputError("No row has a label: add a column named label.")
+    examples = read_having("label", files)
     for example in examples:
         targets(example)  # checks every column, before any time is spent
     warn_of_giveaways(examples)

@@ -11,7 +11,7 @@ import torch
 from askfirst.conformal import Calibration
 from askfirst.dialogue import normalize
 from askfirst.errors import InputError, ProfileError
-from askfirst.examples import Example, read_examples, sources
+from askfirst.examples import Example, read_having, sources
 from askfirst.head import Head
 from askfirst.journal import Journal, digest
 from askfirst.logistic import fit_logistic, prior_logits
@@ -59,9 +59,7 @@ def calibrate(profile: Profile, scorer: Scorer, examples: Sequence[Example]) -> 
 
 def read_answered(files: Sequence[str | Path]) -> list[Example]:
     """The examples that give an answer, checked before any time is spent on them."""
-    answered = [example for example in read_examples(*files) if example.answers is not None]
-    if not answered:
-        raise InputError("No row has an answer: add a column named answer or answers.")
+    answered = read_having("answers", files)
     for example in answered:
         question = example.question
         if question.form != "open":

@@ -79,7 +79,8 @@ def score(
             found = asdict(guard.assess(example.messages))
         except InputError as error:
             raise InputError(f"{example.place}: {error}") from None
-        return {name: found[name] for name in SCORED}
+        named = {"id": example.row["id"]} if "id" in example.row else {}
+        return named | {name: found[name] for name in SCORED}
 
     for row in in_order(assess, examples, "" if sys.stdout.isatty() else "Scoring"):
-        print(json.dumps(row), flush=True)
+        print(json.dumps(row, default=str), flush=True)
