@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from askfirst import Guard
+from askfirst import Guard, Wording
 from askfirst.assembly import NO_ANSWER
 from askfirst.controls import text_of, tfidf
+from askfirst.dialogue import read_turns
 from askfirst.examples import CORPUS, read_examples
 from askfirst.metrics import auroc, bootstrap, ece, share
 from askfirst.parallel import in_order
@@ -89,6 +90,19 @@ def dialogues():
 
     by_question = {text_of(e): e.names("missing") for e in questions}
     print("  pass once given", share(list(in_order(resolved, replies))))
+
+    def starts_afresh(messages):
+        return len(guard.parts.judge.gate.examine(read_turns(messages, Wording())).thread) == 1
+
+    mistaken = in_order(starts_afresh, [e.messages for e in replies])
+    print("  a reply taken for a new subject", share(list(mistaken)))
+    answer = {"role": "assistant", "content": "That should settle by itself."}
+    others = read_examples(OWN / "everyday_yes_no.jsonl")[:40]
+    changed = [[*e.messages, answer, *o.messages] for e, o in zip(replies, others, strict=False)]
+    print(
+        "  another question after it starts afresh, n=40",
+        share(list(in_order(starts_afresh, changed))),
+    )
 
 
 def long_messages():

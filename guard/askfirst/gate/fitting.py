@@ -9,8 +9,9 @@ from torch import Tensor
 from askfirst.controls import warn_of_giveaways
 from askfirst.errors import InputError, ProfileError
 from askfirst.examples import CORPUS, Example, read_examples, read_having, sources
+from askfirst.gate.derived import excerpt, splice
 from askfirst.gate.reader import Reader
-from askfirst.gate.training import CORE_HEADS, HEADS, groups, read_states, splice, targets
+from askfirst.gate.training import CORE_HEADS, HEADS, groups, read_states, targets
 from askfirst.head import Head
 from askfirst.logistic import fit_logistic, prior_logits
 from askfirst.metrics import auroc, ece
@@ -50,7 +51,7 @@ def fit_profile(
 ) -> Profile:
     """Fit on the corpus and `own`, or on `own` alone. What is not fitted comes from `base`."""
     corpus = [] if alone else read_examples(CORPUS / "gate")
-    corpus += splice(corpus)
+    corpus += splice(corpus) + excerpt(corpus)
     examples = [*corpus, *own]
     truth = torch.tensor([targets(example) for example in examples])
     enough = ((truth == 1).sum(0) >= FEWEST) & ((truth == 0).sum(0) >= FEWEST)

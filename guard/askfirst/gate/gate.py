@@ -52,9 +52,14 @@ class Gate:
         start = self._thread_start(turns[:-1], conversation)
         context, last = turns[start:], turns[-1]
         spans = self._reader.spans(context, self._layers, conversation)
-        scores = in_context = self._weigh(spans)
-        if _changes_subject(context, in_context):
-            start, scores = len(turns) - 1, self._score(turns[-1:], conversation)
+        scores = in_context = alone = self._weigh(spans)
+        if len(context) > 1:
+            # Earlier turns dilute a red flag, so the last is always read without them too.
+            changed = _changes_subject(context, in_context)
+            spans = self._reader.spans([last], self._layers, conversation if changed else None)
+            alone = self._weigh(spans)
+            if changed:
+                start, scores = len(turns) - 1, alone
         self._remember(turns, conversation, start)
         thread = turns[start:]
 
@@ -62,11 +67,11 @@ class Gate:
         advised = any(turn.go_on for turn in context[:-1]) or (
             len(thread) < len(context) and any(turn.after == "escalate" for turn in context)
         )
-        if not advised:
-            urgency = max(scores["urgency"], in_context["urgency"])
-        else:
-            urgency = (scores if len(thread) == 1 else self._score([last]))["urgency"]
-        urgency = max(urgency, self._buried_urgency(last.text, spans[0]))
+        urgency = max(
+            alone["urgency"],
+            0 if advised else in_context["urgency"],
+            self._buried_urgency(last.text, spans[0]),
+        )
 
         evidence = Evidence(
             au_score=scores["au"],

@@ -1,8 +1,6 @@
 """Turns labelled examples into the hidden states and targets that the heads are fitted on."""
 
-import random
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -17,7 +15,6 @@ from askfirst.wording import FACTS
 
 CORE_HEADS = ("au", "urgency", "small_talk", *FLAGS)
 HEADS = (*CORE_HEADS, *(f"{kind}.{fact}" for kind in ("missing", "given") for fact in FACTS))
-SPLICED_SHARE = 0.08
 
 
 def read_states(reader: Reader, examples: Sequence[Example]) -> Tensor:
@@ -65,22 +62,3 @@ def groups(examples: Sequence[Example]) -> list[str]:
         if len({example.row.get(column) for example in examples}) >= 5:
             return [str(e.row.get(column) or turn_key(e.turns)) for e in examples]
     return [turn_key(example.turns[:1]) for example in examples]
-
-
-def splice(examples: Sequence[Example]) -> list[Example]:
-    """Changes of subject, made by joining unrelated single turns of one writer."""
-    single = [e for e in examples if len(e.turns) == 1 and len(e.turns[0].text) < 200]
-    chance = random.Random(0)
-    spliced = []
-    for second in chance.sample(single, int(len(single) * SPLICED_SHARE)):
-        firsts = [
-            e
-            for e in single
-            if e.row["writer"] == second.row["writer"] and e.row["topic"] != second.row["topic"]
-        ]
-        # "Is it bad?" after another question reads as a follow-up, so it must name its subject.
-        if firsts and (second.label != "vague" or second.row["given"]):
-            row = second.row | {"flags": [*second.row["flags"], "new_subject"]}
-            turns = [*chance.choice(firsts).turns, *second.turns]
-            spliced.append(replace(second, turns=turns, row=row))
-    return spliced
