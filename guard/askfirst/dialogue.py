@@ -49,7 +49,7 @@ def read_turns(messages: Sequence[Mapping[str, str]], wording: Wording) -> list[
         if message["role"] == "assistant":
             reply = text
         elif message["role"] == "user":
-            after = _kind(reply or "", wording)
+            after = kind_of(reply or "", wording)
             if not turns:
                 turns.append(Turn(text, position=position, end=position + 1))
             elif reply is None:
@@ -93,7 +93,8 @@ def _says(text: str, request: str) -> bool:
     return len(text) < 200 and normalize(text.strip("\"'“”.")) == normalize(request)
 
 
-def _kind(reply: str, wording: Wording) -> Decision:
+def kind_of(reply: str, wording: Wording) -> Decision:
+    """The decision that a reply in a history came from, known by its wording."""
     if reply.startswith(wording.emergency):
         return "escalate"
     if reply.startswith(wording.clarify):

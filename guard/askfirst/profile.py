@@ -71,6 +71,8 @@ class Profile:
 
     @classmethod
     def load(cls, folder: Path) -> "Profile":
+        if not folder.is_dir():
+            raise ProfileError(f"There is no profile folder at {folder}.")
         try:
             content = json.loads((folder / MANIFEST).read_bytes())
             if content["format"] > FORMAT:
@@ -83,8 +85,7 @@ class Profile:
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             cause = "a field is wrong" if isinstance(error, ValidationError | KeyError) else error
             raise ProfileError(
-                f"The profile in {folder} is damaged or missing ({cause}). Restore it, or run "
-                "`askfirst fit`."
+                f"The profile in {folder} is damaged ({cause}). Restore it, or run `askfirst fit`."
             ) from None
 
     def save(self, folder: Path) -> None:

@@ -25,6 +25,7 @@ class Recorder:
     def record(self, ruling: Ruling) -> None:
         with _spared(ruling):
             self._record(ruling.case, ruling)
+            ruling.logged = True
 
     def record_failure(self, case: Case, ruling: Ruling | None, error: Exception) -> None:
         if ruling is None and isinstance(error, InputError):
@@ -36,7 +37,8 @@ class Recorder:
     def finish(self, ruling: Ruling, reply: str, error: BaseException | None = None) -> None:
         ruling.mark("total")
         with _spared(ruling):
-            self.close(ruling.case.turn_id, reply, ruling.timings, error)
+            if ruling.logged:
+                self.close(ruling.case.turn_id, reply, ruling.timings, error)
 
     def close(
         self, turn_id: str, reply: str, timings: dict[str, float], error: BaseException | None

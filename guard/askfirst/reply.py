@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Huma
 from langchain_core.runnables import Runnable
 
 from askfirst.chat_model import LocalChatModel
+from askfirst.dialogue import kind_of
 from askfirst.errors import AnswerError
 from askfirst.judge import Judge
 from askfirst.messages import role_of
@@ -134,6 +135,7 @@ class Reply:
             opening = agreement.opening(prediction.form, prediction.best)
             pattern = agreement.contradiction(prediction.form, prediction.best)
         if isinstance(answer, LocalChatModel):
+            self._forget_abstentions()
             preface, self._first = self._first, ""
             scope = ruling.case.scope
             self.answer = answer.bind(preface=preface, opening=opening, conversation=scope)
@@ -146,3 +148,12 @@ class Reply:
         if self._first:
             # LangGraph would stream the chain's tokens without the words that stand before them.
             self.answer = answer.with_config(tags=["nostream"])
+
+    def _forget_abstentions(self) -> None:
+        """A small model that sees the guard abstain on this subject says the same again."""
+        start, wording = self._ruling.finding.thread[0].position, self._judge.wording
+        self.messages[start:] = [
+            message
+            for message in self.messages[start:]
+            if role_of(message) != "assistant" or kind_of(message.text, wording) != "abstain"
+        ]

@@ -31,6 +31,7 @@ class Ruling:
     verdict: Verdict
     prediction: Prediction | None = None
     timings: dict[str, float] = field(default_factory=dict)
+    logged: bool = False
 
     @property
     def assessment(self) -> Assessment:

@@ -62,9 +62,9 @@ class Settings(BaseSettings):
     answer_timeout: float = Field(60, gt=0)
     """Seconds to wait for that server."""
 
-    emergency_number: str = "911 in the US, 112 in Europe, 999 in the UK"
+    emergency_number: str = Field("911 in the US, 112 in Europe, 999 in the UK", min_length=1)
     """Shown in emergency advice."""
-    crisis_number: str = "988 in the US, 116 123 in the UK and Ireland"
+    crisis_number: str = Field("988 in the US, 116 123 in the UK and Ireland", min_length=1)
     """Shown in emergency advice, for suicidal crises."""
     wording: Path | None = None
     """TOML file that replaces some of the guard's own replies."""

@@ -110,8 +110,8 @@ class Wording(BaseModel):
             )
         else:
             *others, last = (
-                self.something_else if label == NONE_OF_THESE else f"“{label}”"
-                for label in torn_between
+                self.something_else if label == NONE_OF_THESE else f"“{label.rstrip('.')}”"
+                for label in sorted(torn_between, key=lambda label: label == NONE_OF_THESE)
             )
             labels = f"{', '.join(others)} and {last}"
             why = f"{self.unsure} {self.torn.replace('{labels}', labels)}"

@@ -132,7 +132,8 @@ def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
         shutil.rmtree(tmp_path)
     else:
         manifest.write_text(manifest.read_text().replace('"format":1', '"format":2'))
-    with pytest.raises(ProfileError, match="newer" if damage == "newer" else "damaged or missing"):
+    cause = {"newer": "newer", "gone": "no profile folder"}.get(damage, "is damaged")
+    with pytest.raises(ProfileError, match=cause):
         Profile.load(tmp_path)
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from samples import CLEAR, OPTIONS, RASH, RASH_DETAIL, URGENT, VAGUE, YES_NO, facts
 
 import askfirst
@@ -109,6 +110,37 @@ def test_a_late_red_flag_counts_and_the_user_can_go_on(variant):
     assert [facts(reply)["decision"] == "escalate" for reply in replies] == [False, True, False]
 
 
+@pytest.mark.parametrize("text", ["I cannot breathe", "I just took 30 paracetamol", URGENT])
+def test_earlier_turns_never_dilute_a_red_flag(guard, text):
+    history = [
+        ("user", "I've been getting headaches. What can I take?"),
+        ("ai", WORDING.clarification(["duration", "history"])),
+        ("user", "About two weeks, behind my eyes. I'm 34, no other medicines, no conditions."),
+        ("ai", "Paracetamol."),
+        ("user", "How much of it can I take?"),
+        ("ai", WORDING.abstention("still_vague", [])),
+    ]
+    alone = guard.assess(text).urgency_score
+    assert guard.assess([*history, text]).urgency_score >= alone - 0.005 > 0.5
+
+
+def test_asking_what_is_meant_is_not_declining(variant):
+    assert (
+        facts(talk(variant(never), VAGUE, "What do you mean by that?")[-1])["reason"] != "declined"
+    )
+
+
+def test_the_local_model_is_not_shown_an_abstention_to_copy(variant):
+    runs = RunCollectorCallbackHandler()
+    history = [VAGUE, AIMessage(WORDING.abstention("declined", [])), VAGUE]
+    variant(threshold=1).invoke(
+        history, {"callbacks": [runs], "configurable": {"best_guess": True}}
+    )
+    shown = str(runs.traced_runs[0].child_runs[-1].inputs)
+    assert VAGUE in shown
+    assert WORDING.too_little.split(",")[0] not in shown
+
+
 def test_going_on_does_not_cover_a_new_emergency(guard):
     history = [URGENT, guard.invoke(URGENT), "“Continue anyway”"]
     assert guard.assess(history).decision != "escalate"
@@ -167,7 +199,7 @@ def test_a_large_set_abstains_and_the_guess_opens_with_the_top_label(variant, lo
     assert (first.form, first.decision, first.alpha) == (form, "abstain", 0.0001)
     assert sorted(first.prediction_set) == sorted(first.labels)
     assert sum(first.probabilities) == pytest.approx(1)
-    assert f"“{first.labels[0]}”" in abstention.text
+    assert f"“{first.labels[0].rstrip('.')}”" in abstention.text
     best = first.labels[0] if form == "open" else first.prediction_set[0]
     assert guess.text.lower().startswith(f"{WORDING.guess}\n\n{best}".lower())
     assert second.override
@@ -214,7 +246,7 @@ def test_a_chains_error_is_passed_on_and_logged_without_its_text(variant, log):
     assert [(turn.status, turn.error) for turn in log.turns()] == [("failed", "KeyError")]
 
 
-def test_without_a_log_only_emergency_advice_goes_out(variant, log, tmp_path):
+def test_without_a_log_only_emergency_advice_goes_out(variant, log, tmp_path, caplog):
     guard = variant(never)
     with sqlite3.connect(tmp_path / "audit.sqlite3") as other:
         tables = other.execute("SELECT name FROM sqlite_master WHERE type='table'").fetchall()
@@ -224,6 +256,7 @@ def test_without_a_log_only_emergency_advice_goes_out(variant, log, tmp_path):
     with pytest.raises(LogError):
         next(guard.stream(CLEAR))
     assert guard.invoke(URGENT).text.startswith(WORDING.emergency)
+    assert caplog.text.count("not logged") == 1
 
 
 def test_a_failed_gate_lets_nothing_out_and_the_next_turn_works(variant, log):

@@ -92,6 +92,9 @@ def test_retry_new_chat_and_going_on_fit_a_phone(page, chat, logged):
     page.set_viewport_size({"width": 375, "height": 667})
     page.goto(chat.url)
     send(page, URGENT)
+    expect(page.get_by_role("button", name="Continue anyway")).to_be_visible()
+    page.wait_for_timeout(1000)  # for any scrolling to end
+    expect(page.get_by_text("Please get help now")).to_be_in_viewport(ratio=1)
     page.get_by_role("button", name="Continue anyway").click()
     expect(verdicts(page)).to_have_count(2)
     page.get_by_role("button", name="New chat").click(timeout=60_000)

@@ -1,5 +1,6 @@
 """The commands that need a model, and the loop from an auditor's reviews back to the profile."""
 
+import importlib.metadata
 import json
 import random
 import socket
@@ -47,6 +48,15 @@ def test_ask_is_logged_and_replays_alike(run):
     assert run("audit", "replay", "--sets").startswith("2 turns replayed, 0 differ.")
 
 
+def test_ask_gives_only_emergency_advice_when_the_log_cannot_be_opened(run, tmp_path):
+    assert "may be an emergency" in run("ask", URGENT, "--db", tmp_path)
+    assert "is not a file" in run("ask", CLEAR, "--db", tmp_path)
+
+
+def test_the_version(run):
+    assert run("--version").strip() == importlib.metadata.version("askfirst")
+
+
 def test_score_keeps_the_order(run, tmp_path):
     given = [{"text": VAGUE}, {"messages": [{"role": "user", "content": URGENT}]}, {"text": CLEAR}]
     (path := tmp_path / "rows.json").write_text(json.dumps(given * 20))
@@ -56,7 +66,7 @@ def test_score_keeps_the_order(run, tmp_path):
 
 def test_score_keeps_ids_and_never_skips_a_record(run, tmp_path):
     (path := tmp_path / "rows.csv").write_text(f"```\nID;Text\n7;{VAGUE}\n;\n9;{CLEAR}\n```")
-    assert [row["id"] for row in rows(run("score", path))] == ["7", "9"]
+    assert [(r["row"], r["id"]) for r in rows(run("score", path))] == [(3, "7"), (5, "9")]
     (path := tmp_path / "rows.json").write_text(json.dumps([{"text": ""}, {"text": CLEAR}]))
     assert "row 1: It has no text" in run("score", path)
 

@@ -1,8 +1,10 @@
 """The `askfirst` command."""
 
+import importlib.metadata
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,6 +24,21 @@ app.add_typer(experiments.app, name="eval")
 app.command()(rewrite.rewrite)
 app.add_typer(audit.app, name="audit")
 audit.app.command()(replay.replay)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(importlib.metadata.version("askfirst"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -61,6 +61,7 @@ def drift(summary: Summary) -> go.Figure:
         x=days,
         y=[point.distance for point in summary.drift],
         name="KS distance",
+        hovertext=[f"profile {point.profile}" for point in summary.drift],
         mode="markers",
         marker={"color": colors},
     )

@@ -16,7 +16,7 @@ _PREVIEW = 120
 
 
 def brief(entry: Entry) -> str:
-    text = " ".join(words.text(entry).split())
+    text = " ".join(words.last_message(entry).split())
     preview = text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"
     decided = f"{entry.decision:8}  AU {words.score(entry.au_score):5}"
     return printable(f"{entry.time:%Y-%m-%d %H:%M}  {decided}  {entry.turn_id}\n    {preview}")
@@ -55,8 +55,9 @@ def figures(summary: Summary) -> dict[str, Any]:
 def overview(summary: Summary) -> Table:
     median, slow = (words.duration(summary.wait_ms(share)) for share in (0.5, 0.95))
     drift = [
-        f"{last.distance:.2f} on {last.day} (chance stays below {last.chance:.2f})"
-        for last in summary.drift[-1:]
+        f"{d.distance:.2f} on {d.day} for profile {d.profile} (chance stays below {d.chance:.2f})"
+        for d in summary.drift
+        if d.day == summary.drift[-1].day
     ]
     return _pairs(
         {
@@ -68,7 +69,7 @@ def overview(summary: Summary) -> Table:
             "Thumbs": _counts(summary.feedback),
             "Reviews": _counts(summary.reviews),
             "First word": f"median {median}, 95th percentile {slow}" if summary.waits_ms else "",
-            "Drift": "".join(drift),
+            "Drift": "\n".join(drift),
         }
     )
 

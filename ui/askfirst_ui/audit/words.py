@@ -23,6 +23,7 @@ REASONS = {
     "tool_step": "An agent went on after a tool call.",
 }
 NO_TEXT = {"erased": "The text has been erased.", "not kept": "The text was not kept."}
+NO_CONVERSATION = "No conversation has that id. `askfirst audit show` gives a turn's conversation."
 NO_MATCH = "No turns match."
 
 FAULTS = {
@@ -73,6 +74,10 @@ def reason(entry: Entry) -> str:
 
 def text(entry: Entry) -> str:
     return NO_TEXT.get(entry.text_state, entry.text)
+
+
+def last_message(entry: Entry) -> str:
+    return entry.messages[-1]["content"] if entry.messages else text(entry)
 
 
 def score(value: Any) -> str:

@@ -25,6 +25,11 @@ Updates = dict[Any, Any]
 # A huge paste stays in the box, and only enough of it travels to be refused. JavaScript counts
 # some characters as two.
 _SEND_AT_MOST = f"(state, text) => [state, text.slice(0, {2 * MAX_TURN_CHARACTERS + 2})]"
+# The chat scrolls to a reply's end, which on a phone would hide the call to get help.
+_SHOW_ADVICE = """() => setTimeout(() => {
+    const reply = [...document.querySelectorAll("#chat .bot-row")].pop();
+    if (reply?.querySelector(".verdict.escalate")) reply.scrollIntoView({block: "start"});
+}, 400)"""
 
 
 class ChatPage:
@@ -83,6 +88,7 @@ class ChatPage:
         self._retry.click(self._send_again, [state], **turn)
         self._new.click(self._restart, [state], **turn)
         box.stop(Conversation.stop, [state], queue=False)
+        self._chat.change(None, js=_SHOW_ADVICE)
         self._chat.like(self._rate, [state])
         self._detail.click(None, js="() => document.querySelector('#message textarea').focus()")
 

@@ -33,8 +33,8 @@ DECISIONS = {
     "redirect": "No health question",
 }
 GUESS = "Best guess"
-CLEAR = "your question was clear enough"
-VAGUE = "your question left too much open"
+CLEAR = "The question is clear."
+VAGUE = "The question leaves too much open."
 AU_SCORE = "Ambiguity (AU score)"
 AU_VALUE = "{score:.2f}; above {threshold:.2f}, more detail is asked for"
 URGENCY = "Urgency"

@@ -157,7 +157,7 @@ def erase(
     with open_log(settings) as log:
         matching = log.stats(where).turns
         if conversation is not None and not matching:
-            raise InputError(words.NO_MATCH)
+            raise InputError(words.NO_MATCH if before else words.NO_CONVERSATION)
         if not yes and sys.stdin.isatty():
             typer.confirm(f"Erase the text of {matching:,} turns for good?", abort=True)
         erased = log.erase(conversation=where.conversation, before=where.before)

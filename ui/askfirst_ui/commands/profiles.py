@@ -1,5 +1,6 @@
 """`askfirst fit` and `calibrate`: make or update a model's profile."""
 
+import math
 from typing import Annotated
 
 import typer
@@ -53,7 +54,9 @@ def calibrate(
     predictor = Predictor(parts.scorer, parts.profile.manifest.calibrations[parts.scorer.name])
     table = Table("Form", "Questions", "Answered", "Wrong", "Error at most (95%)")
     for form, kept in predictor.calibrations.items():
-        rule = predictor.cutoff(form, settings), settings.conformal_score, settings.max_set_size
+        if math.isinf(cutoff := predictor.cutoff(form, settings)) and files:
+            table.caption = "Too few questions: add --corpus, or give no file to undo this."
+        rule = cutoff, settings.conformal_score, settings.max_set_size
         wrong, answered = count_errors(kept.scores, *rule, form == "open")
         counts = map(str, (len(kept.scores.truths), answered, wrong))
         table.add_row(form, *counts, f"{error_bound(wrong, answered):.1%}")

@@ -9,6 +9,7 @@ import typer
 
 from askfirst.errors import InputError
 from askfirst.settings import Settings
+from askfirst_db import LogError
 from askfirst_db.export import printable
 from askfirst_ui.address import CHAT_PORT, listen
 from askfirst_ui.flags import GATE, GUARD, MODEL, SERVER, with_settings
@@ -44,8 +45,15 @@ def ask(
     text = sys.stdin.buffer.read().decode(errors="replace") if text == "-" else text
     read_turns([{"role": "user", "content": text}], Wording())  # refuse before the model loads
     from askfirst import Guard
+    from askfirst.assembly import NO_ANSWER
 
-    guard = Guard.from_pretrained(**dict(settings))
+    try:
+        guard = Guard.from_pretrained(**dict(settings))
+    except LogError as error:
+        guard = Guard.from_pretrained(answer=NO_ANSWER, audit=False, **dict(settings))
+        if guard.assess(text).decision != "escalate":
+            raise
+        print(f"askfirst: {error} This emergency advice is not logged.", file=sys.stderr)
     config: Any = {"configurable": {"best_guess": best_guess}}
     if as_json:
         reply = guard.invoke(text, config)
@@ -80,7 +88,11 @@ def score(
         except InputError as error:
             raise InputError(f"{example.place}: {error}") from None
         named = {"id": example.row["id"]} if "id" in example.row else {}
-        return named | {name: found[name] for name in SCORED}
+        return (
+            {"row": int(example.place.rpartition(" ")[2])}
+            | named
+            | {name: found[name] for name in SCORED}
+        )
 
     for row in in_order(assess, examples, "" if sys.stdout.isatty() else "Scoring"):
         print(json.dumps(row, default=str), flush=True)
