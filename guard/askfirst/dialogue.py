@@ -83,10 +83,16 @@ def open_question(turns: Sequence[Turn]) -> Sequence[Turn]:
 
 def normalize(text: str) -> str:
     """Text without what must not sway a decision: case, spacing and final punctuation."""
+    return normalize_lines(text).replace("\n", " ")
+
+
+def normalize_lines(text: str) -> str:
+    """The same, with a line break in place of each space that stands for one."""
     text = unicodedata.normalize("NFKC", text).lower()
-    text = " ".join("".join(c for c in text if c.isprintable() or c.isspace()).split())
-    text = re.sub(r" (?=[.,;:!?])", "", text)
-    return text.rstrip(".,;:!?。؟ ") or text
+    lines = "".join(c for c in text if c.isprintable() or c.isspace()).splitlines()
+    text = "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
+    text = re.sub(r"\s(?=[.,;:!?])", "", text)
+    return text.rstrip(".,;:!?。؟ \n") or text
 
 
 def _says(text: str, request: str) -> bool:

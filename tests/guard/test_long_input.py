@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from samples import CLEAR, URGENT, VAGUE, YES_NO
 
 from askfirst import InputError, Wording
 from askfirst.dialogue import normalize
-from askfirst.gate.excerpts import sentences
+from askfirst.gate.excerpts import sentences, suspects
 
 LAB_REPORT = """Full blood count, collected 14 March
 Haemoglobin\t13.9\tg/dL\t(12.0-15.5)
@@ -45,12 +46,16 @@ def test_a_lab_report_is_an_emergency_only_with_a_red_flag(guard):
     st.lists(st.sampled_from(["word", " ", ". ", "\n", "字" * 99, "。", "x" * 300]), max_size=60)
 )
 def test_sentences_lose_no_word_and_stay_short(pieces):
-    def letters(text):
-        return [c for c in text if c.isalpha()]
-
     parts = sentences(text := "".join(pieces))
-    assert letters("".join(parts)) == letters(normalize(text))
+    assert "".join(parts).replace("\n", " ") == normalize(text)
     assert all(len(part) <= 252 for part in parts)
+
+
+def test_salience_points_at_its_own_sentence_however_far_in(guard):
+    template = guard.parts.model.template
+    text = f"{LAB_REPORT}\n" * 20 + "She is limp and will not wake up at all. " + LAB_REPORT * 9
+    salience = np.array([template.decode([t]) == " wake" for t in template.encode(normalize(text))])
+    assert "limp" in suspects(text, salience.astype(np.float32), template)[0]
 
 
 def test_refusing_a_huge_history_takes_little_memory(guard):

@@ -99,7 +99,7 @@ class Gate:
     def _buried_urgency(self, text: str, states: Tensor) -> float:
         """Read again, each alone, the sentences that added most to the turn's urgency."""
         salience = self._heads["urgency"].salience(states, self._layers)
-        parts = suspects(text, salience, self._reader.model.template.encode)
+        parts = suspects(text, salience, self._reader.model.template)
         most = max(in_order(lambda part: self._score([Turn(part)])["urgency"], parts), default=0)
         return most / (most + (1 - most) * OUT_OF_CONTEXT)
 

@@ -28,12 +28,12 @@ class Template:
             self._has_system_role = False
 
     def encode(self, text: str) -> list[int]:
-        with self._lock:
-            return list(
-                self._tokenizer.encode(
-                    text, add_special_tokens=False, split_special_tokens=True, verbose=False
-                )
-            )
+        return list(self._tokenize(text)["input_ids"])
+
+    def token_ends(self, text: str) -> list[int]:
+        """Where in `text` each of its tokens ends."""
+        offsets = self._tokenize(text, return_offsets_mapping=True)["offset_mapping"]
+        return [end for _, end in offsets]
 
     def decode(self, tokens: Sequence[int]) -> str:
         with self._lock:
@@ -56,6 +56,12 @@ class Template:
         with self._lock:
             head, tail = (self._tokenizer.encode(p, add_special_tokens=False) for p in parts)
         return head, tail
+
+    def _tokenize(self, text: str, **options: Any) -> Any:
+        with self._lock:
+            return self._tokenizer(
+                text, add_special_tokens=False, split_special_tokens=True, verbose=False, **options
+            )
 
     def _apply(self, messages: Sequence[Message], **options: Any) -> Any:
         merged: list[Message] = []
