@@ -101,6 +101,13 @@ def test_a_mistake_gets_one_line(run, arguments, cause):
     assert "\n" not in line
 
 
+def test_the_chats_waiver_does_not_open_the_audit_page(run, monkeypatch, tmp_path):
+    AuditLog(tmp_path / "audit.sqlite3").close()
+    monkeypatch.setenv("ASKFIRST_PUBLIC_WITHOUT_LOGIN", "true")
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it listened"))
+    assert "needs a login" in run("audit", "serve", "--host", "0.0.0.0")
+
+
 def test_a_busy_port_gets_one_line(run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is busy" in run("chat", "--port", taken.getsockname()[1])
