@@ -36,8 +36,8 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
     def __init__(self, guard: Guard | None = None, **settings: Any) -> None:
         parts = (guard or Guard.from_pretrained(answer=NO_ANSWER, **settings)).parts
         self._settings = parts.settings
-        self._recorder = replace(parts.judge.recorder, answer_model="(agent)")
-        self._judge = replace(parts.judge, predictor=None, recorder=self._recorder)
+        recorder = replace(parts.judge.recorder, answer_model="(agent)")
+        self._judge = replace(parts.judge, predictor=None, recorder=recorder)
 
     @hook_config(can_jump_to=["end"])
     def before_agent(self, state: GuardState, runtime: Any) -> dict[str, Any]:
@@ -46,7 +46,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
         if ruling.verdict.decision == "answer":
             turn = {"metadata": metadata, "preface": text, "timings": ruling.timings}
             return {"askfirst": turn | {"began": time.time() - ruling.timings["gate"]}}
-        self._recorder.finish(ruling, text)
+        self._judge.recorder.finish(ruling, text)
         reply = AIMessage(text, response_metadata={"askfirst": metadata})
         return {"messages": [reply], "askfirst": None, "jump_to": "end"}
 
@@ -91,4 +91,4 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
 
     def _close(self, turn: dict[str, Any], reply: str, error: BaseException | None) -> None:
         timings = turn["timings"] | {"total": time.time() - turn["began"]}
-        self._recorder.close(turn["metadata"]["turn_id"], reply, timings, error)
+        self._judge.recorder.close(turn["metadata"]["turn_id"], reply, timings, error)

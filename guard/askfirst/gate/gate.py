@@ -139,7 +139,7 @@ def layers_of(heads: Mapping[str, Head]) -> tuple[int, ...]:
 
 def _changes_subject(thread: Sequence[Turn], scores: Scores) -> bool:
     repeated = normalize(thread[-1].text) in (normalize(turn.text) for turn in thread[:-1])
-    return len(thread) > 1 and scores["new_subject"] > 0.5 and not repeated
+    return scores["new_subject"] > 0.5 and not repeated
 
 
 def _rounds(turns: Sequence[Turn], thread: Sequence[Turn]) -> int:

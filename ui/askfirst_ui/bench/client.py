@@ -19,11 +19,9 @@ class ChatClient:
         """Yield the server's updates to the page. The last holds the whole conversation."""
         # The message box's handler is the first that the page wires.
         message = {"data": [None, text], "fn_index": 0, "session_hash": self._session}
-        body: Any = {
-            "content": json.dumps(message),
-            "headers": {"content-type": "application/json"},
-        }
-        self._http.post("/gradio_api/queue/join", **body).raise_for_status()
+        # httpx's own encoder refuses lone surrogates, which a browser sends escaped.
+        body, headers = json.dumps(message), {"content-type": "application/json"}
+        self._http.post("/gradio_api/queue/join", content=body, headers=headers).raise_for_status()
         session = {"session_hash": self._session}
         with self._http.stream("GET", "/gradio_api/queue/data", params=session) as events:
             for line in filter(None, events.iter_lines()):

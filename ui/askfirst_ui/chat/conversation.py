@@ -27,7 +27,6 @@ class Conversation:
         return exchange
 
     def withdraw(self, exchange: Exchange) -> None:
-        exchange.stop.set()
         self.exchanges = [other for other in self.exchanges if other is not exchange]
 
     def stop(self) -> None:
