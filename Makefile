@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: chat test
+.PHONY: chat test gpu-check
 
 chat: .venv/chat
 	$(BIN)/askfirst chat
@@ -11,6 +11,9 @@ test: .venv/test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+gpu-check: .venv/test
+	$(BIN)/python benchmarks/gpu_check.py gpu-check.json
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

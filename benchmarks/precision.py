@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from askfirst import Guard
+from askfirst import Guard, Settings
+from askfirst.assembly import assemble
 from askfirst.examples import CORPUS, read_examples
 from askfirst.parallel import in_order
 
@@ -13,7 +14,8 @@ questions = [e.question for e in read_examples(CORPUS / "sets") if e.options][::
 
 
 def measure(precision):
-    guard = Guard.from_pretrained(precision=precision, audit=False)
+    # As for a calibration, so that none is made: the options need none.
+    guard = Guard(assemble(Settings.load(precision=precision), audit=False, updating=True))
     found = list(in_order(lambda example: guard.assess(example.messages), dialogues))
     options = np.concatenate(
         [s.probabilities for s in in_order(guard.parts.scorer.score, questions)]

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 from huggingface_hub.constants import HF_HOME
-from models import SMALL, make_tiny
+from models import SMALL
 
 # Set on import, so that servers and commands started by any fixture inherit them.
 _home = tempfile.TemporaryDirectory()
@@ -20,6 +20,8 @@ os.environ |= {
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
+    from random_models import make_tiny
+
     return make_tiny(tmp_path_factory.mktemp("tiny"), "llama")
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from langchain_core.runnables import Runnable
 from langchain_core.runnables.base import coerce_to_runnable
@@ -15,14 +15,14 @@ from askfirst.gate.gate import Gate
 from askfirst.head import read_heads
 from askfirst.judge import Judge
 from askfirst.model.local import LocalModel
-from askfirst.profile import LOCAL, Profile
+from askfirst.profile import Profile, local_name
 from askfirst.recorder import Recorder
 from askfirst.sets.calibrating import calibrate, read_answered
-from askfirst.sets.forms import FORMS
-from askfirst.sets.local import LocalScorer
+from askfirst.sets.forms import FORMS, Form
+from askfirst.sets.local import DEPTHS, LocalScorer
 from askfirst.sets.predictor import Predictor
 from askfirst.sets.remote import RemoteScorer
-from askfirst.settings import Settings
+from askfirst.settings import Precision, Settings
 from askfirst.wording import Wording
 from askfirst_db import AuditLog
 
@@ -96,11 +96,13 @@ def assemble(
             model=model.name, loaded=model, max_tokens=settings.max_new_tokens
         )
         scorer = LocalScorer(model, read_heads(profile.tensors, "sets."))
+        for layers in ((), *map(scorer.layers, DEPTHS)):
+            model.runner.prepare(layers)
     else:
         chain = answer if answer is NO_ANSWER else coerce_to_runnable(answer)
         scorer = RemoteScorer(chain, settings.answer_model or _name(chain), settings.answer_url)
     gate = Gate(reader, read_heads(profile.tensors, "gate."), wording)
-    answering = model.name if scorer.name == LOCAL else scorer.name
+    answering = model.name if answer is None else scorer.name
     judge = Judge(gate, None, Recorder(audit or None, model.name, answering), wording)
     parts = Parts(settings, model, profile, chain, scorer, judge).using(profile)
 
@@ -108,15 +110,37 @@ def assemble(
     if answer is NO_ANSWER or updating or not lacking:
         return parts
     if answer is None:
-        logger.info("Calibrating this model's sets, once. Interrupting it loses nothing.")
-        questions = read_answered([CORPUS / "sets"])
-        return parts.calibrated([e for e in questions if e.question.form in lacking])
+        return _calibrated_once(parts, lacking)
     how = "`askfirst calibrate` with these settings" if settings.answer_url else "guard.calibrate()"
     logger.warning(
         "%s is not calibrated on %s questions, so those answers get no set. Run %s.",
         *(answering, ", ".join(lacking), how),
     )
     return parts
+
+
+def _calibrated_once(parts: Parts, forms: Sequence[Form]) -> Parts:
+    """A guarantee is for the precision that answers, so a missing calibration is made now."""
+    precision = parts.model.precision
+    logger.info(
+        "Calibrating the sets in %s precision, once. Interrupting loses nothing.", precision
+    )
+    examples = [e for e in read_answered([CORPUS / "sets"]) if e.question.form in forms]
+    calibrations = parts.profile.manifest.calibrations
+    others = (calibrations.get(local_name(other), {}) for other in get_args(Precision))
+    files = {file for other in others for kept in other.values() for file in kept.data}
+    if own := files - {path.name for path in (CORPUS / "sets").iterdir()}:
+        logger.warning(
+            "Your calibration on %s is for another precision. Run `askfirst calibrate` on them "
+            "with --precision %s; until then the package's questions stand in.",
+            *(", ".join(sorted(own)), precision),
+        )
+    profile = calibrate(parts.profile, parts.scorer, examples)
+    try:
+        store.save(profile, parts.settings)
+    except OSError as error:
+        logger.warning("The calibration cannot be saved, and lasts for this guard only: %s", error)
+    return parts.using(profile)
 
 
 def _name(answer: Any) -> str:

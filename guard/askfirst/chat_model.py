@@ -13,7 +13,8 @@ from pydantic import Field
 
 from askfirst.journal import digest
 from askfirst.messages import to_plain
-from askfirst.model.local import Frame, LocalModel, Token
+from askfirst.model.local import Frame, LocalModel
+from askfirst.model.runner import Token
 from askfirst.model.template import SLOT, Message
 from askfirst.settings import Precision, Settings
 

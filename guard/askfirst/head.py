@@ -16,6 +16,14 @@ class Head:
     """(layers, pools, width, outputs)"""
     bias: Tensor
 
+    @classmethod
+    def stack(cls, heads: Sequence["Head"], layers: tuple[int, ...]) -> "Head":
+        """One head with the outputs of all, which costs far less than each in turn."""
+        weight = torch.zeros(len(heads), len(layers), *heads[0].weight.shape[1:3])
+        for head, own in zip(heads, weight, strict=True):
+            own[[layers.index(layer) for layer in head.layers]] = head.weight[..., 0]
+        return cls(layers, weight.permute(1, 2, 3, 0), torch.cat([head.bias for head in heads]))
+
     def logits(self, states: Tensor, layers: Sequence[int]) -> Tensor:
         """`states` is (layers, pools, width), and may hold more layers than this head reads."""
         products = np.einsum("lpw,lpwo->o", self._own(states, layers), self.weight.numpy())

@@ -6,6 +6,7 @@ import os
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 from pydantic import BaseModel, ValidationError
@@ -16,10 +17,13 @@ from askfirst.conformal import Calibration
 from askfirst.errors import ProfileError
 from askfirst.sets.forms import Form
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "profile.json"
-LOCAL = "(local)"
-"""The name under which the wrapped model's own calibration is kept."""
+
+
+def local_name(precision: str) -> str:
+    """The wrapped model's name among the calibrations. Each precision is a model of its own."""
+    return f"(local, {precision})"
 
 
 class Validation(BaseModel):
@@ -77,7 +81,7 @@ class Profile:
             content = json.loads((folder / MANIFEST).read_bytes())
             if content["format"] > FORMAT:
                 raise ProfileError(f"The profile in {folder} is from a newer askfirst: upgrade.")
-            manifest = Manifest.model_validate(content)
+            manifest = Manifest.model_validate(_upgraded(content))
             weights = (folder / Path(manifest.tensors).name).read_bytes()
             if manifest.tensors != _file_name(weights):
                 raise ValueError("the weights have changed")
@@ -98,6 +102,13 @@ class Profile:
         for old in folder.glob("heads-*.safetensors"):
             if old.name != self.manifest.tensors:
                 old.unlink()
+
+
+def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
+    calibrations = content.get("calibrations", {})
+    if content["format"] == 1 and "(local)" in calibrations:
+        calibrations[local_name(content["precision"])] = calibrations.pop("(local)")
+    return content | {"format": FORMAT}
 
 
 def _digest(content: bytes) -> str:

@@ -14,8 +14,9 @@ from askfirst.gate.fitting import fit_profile
 from askfirst.gate.gate import layers_of
 from askfirst.gate.reader import Reader
 from askfirst.head import read_heads
-from askfirst.model.checkpoint import Checkpoint, pick_device
+from askfirst.model.checkpoint import Checkpoint
 from askfirst.model.local import LocalModel
+from askfirst.model.placement import place
 from askfirst.profile import MANIFEST, Profile
 from askfirst.settings import Settings
 
@@ -49,7 +50,8 @@ def for_update(settings: Settings) -> Settings:
 
 def open_gate(settings: Settings, whole: bool) -> tuple[Reader, Profile]:
     """Load the model and its profile. Unless `whole`, only the layers that the gate reads."""
-    checkpoint = Checkpoint.find(settings.model, pick_device(settings.device))
+    placement = place(settings, whole)
+    checkpoint = Checkpoint.find(placement.model)
     revision = checkpoint.revision()
     profile = find_profile(settings, revision)
     if profile and profile.manifest.revision != revision:
@@ -58,14 +60,14 @@ def open_gate(settings: Settings, whole: bool) -> tuple[Reader, Profile]:
             f"{checkpoint.name}. Run `askfirst fit`."
         )
     depth = None if whole or not profile else layers_of(read_heads(profile.tensors, "gate."))[-1]
-    reader = Reader(LocalModel(checkpoint, settings, depth))
+    reader = Reader(LocalModel(checkpoint, placement, settings.cache_mb, depth))
     profile = profile or _first_fit(reader, settings)
     if profile.manifest.prompt != reader.prompt:
         raise ProfileError("The profile was fitted with another prompt. Run `askfirst fit`.")
     if profile.manifest.precision != reader.model.precision:
         logger.warning(
-            "The profile was fitted in %s precision, so scores and coverage will differ a little. "
-            "`askfirst fit` and `askfirst calibrate` remove the difference.",
+            "The gate was fitted in %s precision, so its scores will differ a little. "
+            "`askfirst fit` removes the difference.",
             profile.manifest.precision,
         )
     return reader, profile

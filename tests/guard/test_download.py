@@ -6,14 +6,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import torch
 from huggingface_hub import constants
 
-from askfirst import ModelError
+from askfirst import Guard, ModelError
 from askfirst.model.checkpoint import Checkpoint
 
 COMMIT = "a" * 40
-FILES = {"config.json": b"{}", "one.safetensors": b"1" * 9000, "two.safetensors": b"2" * 9000}
+CONFIG = b'{"model_type": "llama", "num_hidden_layers": 1, "vocab_size": 1000000000}'
+FILES = {"config.json": CONFIG, "one.safetensors": b"1" * 9000, "two.safetensors": b"2" * 9000}
 ETAGS = {name: hashlib.sha1(content).hexdigest() for name, content in FILES.items()}
 
 
@@ -60,7 +60,7 @@ def hub(monkeypatch, tmp_path):
 def test_a_broken_download_is_named_then_completed_and_never_repeated(hub):
     def find():
         hub.fetched.clear()
-        return Checkpoint.find("clinic/model", torch.device("cpu"))
+        return Checkpoint.find("clinic/model")
 
     hub.cut = "two.safetensors"
     with pytest.raises(ModelError, match="clinic/model could not be downloaded"):
@@ -70,3 +70,10 @@ def test_a_broken_download_is_named_then_completed_and_never_repeated(hub):
     assert [name for name in hub.fetched if name in FILES] == ["two.safetensors"]
     find()
     assert hub.fetched == []
+
+
+def test_a_model_that_cannot_fit_is_refused_before_its_weights_are_fetched(hub):
+    with pytest.raises(ModelError, match="GiB is free"):
+        Guard.from_pretrained("clinic/model", audit=False)
+    assert [name for name in hub.fetched if name in FILES] == ["config.json"]
+    assert len(Checkpoint.find("clinic/model").weights) == 2

@@ -6,12 +6,13 @@ import shutil
 
 import pytest
 import torch
-from models import make_tiny
+from models import shrink_corpus
+from random_models import make_tiny
 from samples import VAGUE, facts
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from askfirst import Guard, InputError, ProfileError, assembly
+from askfirst import Guard, InputError, ProfileError
 from askfirst.examples import CORPUS, read_examples
 from askfirst.gate import fitting
 from askfirst.gate.reader import Reader
@@ -20,6 +21,8 @@ from askfirst.logistic import fit_logistic
 from askfirst.metrics import auroc, ece
 from askfirst.profile import MANIFEST, Profile
 from askfirst.sets.calibrating import calibrate
+
+LOCAL = "(local, 8bit)"
 
 
 def write(path, rows):
@@ -90,14 +93,7 @@ def test_a_fit_that_validates_badly_is_refused_with_its_figure(guard, tmp_path):
 
 
 def test_another_model_fits_and_calibrates_itself_once(tmp_path, monkeypatch, caplog):
-    chance = random.Random(0)
-    gate = [e.row for e in chance.sample(read_examples(CORPUS / "gate"), 900)]
-    sets = [e.row for e in chance.sample(read_examples(CORPUS / "sets"), 130)]
-    write(tmp_path / "corpus/gate/rows.json", gate)
-    write(tmp_path / "corpus/sets/rows.json", sets)
-    for module in (fitting, assembly):
-        monkeypatch.setattr(module, "CORPUS", tmp_path / "corpus")
-    monkeypatch.setattr(fitting, "LEAST_AUROC", 0.5)  # its weights are random
+    shrink_corpus(tmp_path / "corpus", monkeypatch)
     folder = make_tiny(tmp_path / "model", "gemma")
 
     with caplog.at_level("INFO", "askfirst"):
@@ -105,6 +101,15 @@ def test_another_model_fits_and_calibrates_itself_once(tmp_path, monkeypatch, ca
     assert caplog.text.count("Fitting the gate") == caplog.text.count("Calibrating") == 1
     assert len(first.parts.profile.manifest.layer_aurocs) == 3
     assert facts(first.invoke(VAGUE))["au_score"] == second.assess(VAGUE).au_score
+
+    # Another precision is another model: it gets a calibration of its own, and keeps the first.
+    first.calibrate(write(tmp_path / "ward.json", [{"text": "Is ice cold?", "answer": "yes"}]))
+    own = first.parts.profile.manifest.calibrations["(local, full)"]
+    other = Guard.from_pretrained(folder, audit=False, precision="8bit")
+    kept = other.parts.profile.manifest.calibrations
+    assert kept["(local, full)"] == own
+    assert other.parts.judge.predictor.calibrations == kept[LOCAL] != own
+    assert "Your calibration on ward.json is for another precision" in caplog.text
 
 
 def test_another_models_profile_is_refused(guard, tiny_model, tmp_path):
@@ -122,7 +127,7 @@ def test_another_prompts_profile_is_refused(guard, monkeypatch):
 @pytest.mark.parametrize("damage", ["cut", "flipped", "gone", "newer"])
 def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
     guard.parts.profile.save(tmp_path)
-    assert Profile.load(tmp_path).id("(local)") == guard.parts.profile.id("(local)")
+    assert Profile.load(tmp_path).id(LOCAL) == guard.parts.profile.id(LOCAL)
     manifest, (weights,) = tmp_path / MANIFEST, tmp_path.glob("*.safetensors")
     if damage == "cut":
         manifest.write_text(manifest.read_text()[:99])
@@ -131,7 +136,7 @@ def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
     elif damage == "gone":
         shutil.rmtree(tmp_path)
     else:
-        manifest.write_text(manifest.read_text().replace('"format":1', '"format":2'))
+        manifest.write_text(manifest.read_text().replace('"format":2', '"format":3'))
     cause = {"newer": "newer", "gone": "no profile folder"}.get(damage, "is damaged")
     with pytest.raises(ProfileError, match=cause):
         Profile.load(tmp_path)
@@ -140,9 +145,9 @@ def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
 def test_questions_that_fitted_a_head_never_calibrate_it(guard):
     profile = guard.parts.profile
     questions = [e for e in read_examples(CORPUS / "sets") if e.question.form == "yes_no"][:40]
-    again = calibrate(profile, guard.parts.scorer, questions).manifest.calibrations["(local)"]
+    again = calibrate(profile, guard.parts.scorer, questions).manifest.calibrations[LOCAL]
     kept = again["yes_no"].scores.probabilities
-    shipped = torch.tensor(profile.manifest.calibrations["(local)"]["yes_no"].scores.probabilities)
+    shipped = torch.tensor(profile.manifest.calibrations[LOCAL]["yes_no"].scores.probabilities)
     assert 10 < len(kept) < 30
     assert torch.cdist(torch.tensor(kept), shipped).min(1).values.max() < 0.01
 

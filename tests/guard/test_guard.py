@@ -261,7 +261,7 @@ def test_without_a_log_only_emergency_advice_goes_out(variant, log, tmp_path, ca
 
 def test_a_failed_gate_lets_nothing_out_and_the_next_turn_works(variant, log):
     guard = variant(never)
-    block = guard.parts.model.runner.blocks[0].mlp
+    block = guard.parts.model.network.model.layers[0].mlp
     with block.register_forward_hook(lambda *call: call[2] * torch.nan), pytest.raises(ModelError):
         next(guard.stream(CLEAR))
     guard.invoke(VAGUE)

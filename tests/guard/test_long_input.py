@@ -103,7 +103,7 @@ def test_an_answer_resumes_its_conversation_across_a_clarification(variant):
     history += [("user", VAGUE), ("ai", Wording().clarification(["dose"])), ("user", "5 mg")]
     stream = guard.stream(history, config)
     next(stream)
-    embedding = guard.parts.model.runner.network.get_input_embeddings()
+    embedding = guard.parts.model.network.get_input_embeddings()
     with embedding.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].numel())):
         list(stream)
     assert 0 < sum(read) < len(guard.parts.model.template.encode(LAB_REPORT))

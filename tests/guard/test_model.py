@@ -1,25 +1,26 @@
 """Every fast path, against plain transformers."""
 
-import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from models import SHAPES, SMALL, make_tiny
+from models import SMALL, load, tokens
+from random_models import ARCHITECTURES, make_tiny
 from transformers import AutoModelForCausalLM
 
-from askfirst import InputError, ModelError, Settings
-from askfirst.model import int8, loading, local
-from askfirst.model.attention import Context
-from askfirst.model.cache import ContextCache
-from askfirst.model.checkpoint import Checkpoint
-from askfirst.model.local import LocalModel, Token
+from askfirst import InputError, ModelError
+from askfirst.model import int8, local
+from askfirst.model.context import Context, ContextCache
+from askfirst.model.forward import decoder_blocks
+from askfirst.model.runner import Token
 from askfirst.model.template import SLOT
 
-
-def load(folder, precision="full"):
-    return LocalModel.load(Settings(model=str(folder), precision=precision, device="cpu"))
+NO_SYSTEM_ROLE = (
+    "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no system role') }}"
+    "{% endif %}{{ '<|im_start|>' + m.role + '\n' + m.content + '<|im_end|>\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"
+)
 
 
 def plain(folder):
@@ -28,20 +29,18 @@ def plain(folder):
     )
 
 
-def tokens(count, seed=0):
-    chance = random.Random(seed)
-    return [chance.randrange(100, 40_000) for _ in range(count)]
-
-
 @pytest.fixture(scope="module")
 def model(tiny_model):
     return load(tiny_model)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", ARCHITECTURES)
 @torch.no_grad()
 def test_each_architecture_matches_transformers(shape, tmp_path):
-    model, reference = load(make_tiny(tmp_path, shape)), plain(tmp_path)
+    make_tiny(tmp_path, shape)
+    if shape.startswith("gemma"):
+        (tmp_path / "chat_template.jinja").write_text(NO_SYSTEM_ROLE)
+    model, reference = load(tmp_path), plain(tmp_path)
     prompts = [tokens(count, count) for count in (1, 7, 40, 300)]
     with ThreadPoolExecutor(4) as pool:
         batched = list(pool.map(lambda prompt: model.run(Context(), prompt, (1, 2)), prompts))
@@ -63,7 +62,7 @@ def test_each_architecture_matches_transformers(shape, tmp_path):
 
 def test_reading_stops_at_the_layer(model):
     ran = []
-    deeper = model.runner.blocks[2], model.runner.network.lm_head
+    deeper = decoder_blocks(model.network)[2], model.network.lm_head
     hooks = [module.register_forward_hook(lambda *_: ran.append(1)) for module in deeper]
     model.run(Context(), tokens(5), (2,))
     assert ran == []
@@ -105,8 +104,8 @@ def test_a_resumed_context_changes_nothing(model):
 def test_the_cache_forgets_the_oldest_to_stay_in_its_bound():
     cache = ContextCache(max_bytes=1000)
     for key in "abc":
-        cache.put(key, Context(layers={0: torch.zeros(100)}))
-    cache.put("d", Context(layers={0: torch.zeros(300)}))
+        cache.put(key, Context(cache=torch.zeros(100)))
+    cache.put("d", Context(cache=torch.zeros(300)))
     assert [cache.take(key) is not None for key in "abccd"] == [False, True, True, False, False]
 
 
@@ -118,7 +117,7 @@ def test_a_gate_goes_before_waiting_answers(model):
         entered.set()
         release.wait()
 
-    embedding = model.runner.network.get_input_embeddings()
+    embedding = model.network.get_input_embeddings()
     with embedding.register_forward_pre_hook(watch), ThreadPoolExecutor(4) as pool:
         pool.submit(model.run, Context(), tokens(1))
         entered.wait()
@@ -149,7 +148,7 @@ def test_a_fault_is_named_and_the_next_pass_works(model, fault, cause):
         return output * torch.nan if fault == "nan" else torch.empty(2**60, dtype=torch.uint8)
 
     with (
-        model.runner.blocks[0].mlp.register_forward_hook(fail),
+        decoder_blocks(model.network)[0].mlp.register_forward_hook(fail),
         pytest.raises(ModelError, match=cause),
     ):
         model.run(Context(), tokens(3), (2,))
@@ -171,21 +170,10 @@ def test_a_long_text_that_would_not_fit_in_memory_is_refused_unread(model, monke
     assert context.nbytes == 0
 
 
-def test_memory_decides_the_precision_and_can_refuse_a_model(tiny_model, monkeypatch):
-    cuda = torch.device("cuda")
-    checkpoint = Checkpoint.find(str(tiny_model), cuda)
-    monkeypatch.setattr(loading, "free_memory", lambda _: 8 * 2**30)
-    assert loading.pick_precision("auto", checkpoint, cuda) == "full"
-    monkeypatch.setattr(loading, "free_memory", lambda _: 1000)
-    assert loading.pick_precision("auto", checkpoint, cuda) == "4bit"
-    with pytest.raises(ModelError, match="GiB is free"):
-        load(tiny_model)
-
-
 def test_a_missing_or_cut_model_is_named(tmp_path):
     with pytest.raises(ModelError, match="neither a folder nor a hub name"):
         load(tmp_path / "nowhere")
-    weights = make_tiny(tmp_path, "llama") / "model.safetensors"
+    weights = make_tiny(tmp_path, "llama") / "0.safetensors"
     weights.write_bytes(weights.read_bytes()[:5000])
     with pytest.raises(ModelError, match="could not be loaded"):
         load(tmp_path)

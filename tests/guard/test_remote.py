@@ -103,7 +103,7 @@ def test_a_calibrated_chains_other_blocks_pass(remote, questions):
 def test_a_calibration_is_kept_for_that_model_only(server, remote, questions, log):
     remote.calibrate(questions)
     assert facts(connect(server, log).invoke(YES_NO))["prediction_set"] == ["no"]
-    assert set(remote.parts.profile.manifest.calibrations) == {"(local)", "big"}
+    assert set(remote.parts.profile.manifest.calibrations) == {"(local, 8bit)", "big"}
 
 
 def test_a_label_outside_the_top_tokens_gets_the_most_it_could_have_had():

@@ -76,7 +76,7 @@ def test_calibrate_reads_a_sheet_as_people_save_it(run, tmp_path, caplog):
     text = "\r\n".join(["Our questions;", "", " Question ;ANSWER", *lines])
     (path := tmp_path / "ours.csv").write_text(text, "utf-8-sig")
     run("calibrate", path, "--profile", tmp_path / "ours")
-    kept = Profile.load(tmp_path / "ours").manifest.calibrations["(local)"]["yes_no"]
+    kept = Profile.load(tmp_path / "ours").manifest.calibrations["(local, 8bit)"]["yes_no"]
     assert kept.scores.truths == [0, 1] * 3
     assert "Left out 1 of 7 rows, which have no answer" in caplog.text
 
@@ -142,7 +142,10 @@ def test_a_deployment_learns_from_its_reviews(run, tmp_path):
     assert "yes_no" in run("calibrate", path, "--profile", folder)
     manifest = Profile.load(folder).manifest
     assert manifest.validation["au"].rows == 80
-    assert sorted(manifest.calibrations["(local)"]["yes_no"].scores.truths) == [0] * 12 + [1] * 12
+    assert (
+        sorted(manifest.calibrations["(local, 8bit)"]["yes_no"].scores.truths)
+        == [0] * 12 + [1] * 12
+    )
     changed = rows(run("audit", "replay", "--profile", folder, "--json"))
     after = {row["turn_id"]: row["au_score"][1] for row in changed if "au_score" in row}
     learnt = [

@@ -13,10 +13,8 @@ from askfirst.examples import Example
 from askfirst.experiments.entailment import Entailment
 from askfirst.experiments.generations import Generations
 from askfirst.experiments.run import Run
-from askfirst.model.checkpoint import Checkpoint
-from askfirst.model.loading import load_network
+from askfirst.model.fusing import plain_twin
 from askfirst.model.local import LocalModel
-from askfirst.model.runner import WORKER
 from askfirst.sets.scorer import INSTRUCTIONS
 
 METHODS = ("MSP", "Mean token entropy", "Semantic entropy", "SAR", "RAUQ")
@@ -32,13 +30,8 @@ class Sampling:
 class Baselines:
     def __init__(self, model: LocalModel, sampling: Sampling, run: Run) -> None:
         self._model, self._sampling, self._run = model, sampling, run
-        device = model.runner.device
-        self._entailment = Entailment(sampling.nli_model, device, model.precision == "8bit")
-        checkpoint = Checkpoint.find(model.name, device)
-        self._eager = WORKER.submit(
-            load_network, checkpoint, device, model.precision, None
-        ).result()
-        self._eager.set_attn_implementation("eager")
+        self._entailment = Entailment(sampling.nli_model, model.device, model.precision == "8bit")
+        self._eager = plain_twin(model.network, "eager")
 
     def generations(self, example: Example) -> Generations:
         messages = [

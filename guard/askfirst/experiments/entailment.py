@@ -11,14 +11,15 @@ from askfirst.errors import ModelError
 from askfirst.metrics import Array
 from askfirst.model import int8
 from askfirst.model.checkpoint import Checkpoint
-from askfirst.model.runner import WORKER, describe
+from askfirst.model.faults import describe
+from askfirst.model.runner import WORKER
 
 BATCH = 16
 
 
 class Entailment:
     def __init__(self, name: str, device: torch.device, quantized: bool) -> None:
-        checkpoint = Checkpoint.find(name, device)
+        checkpoint = Checkpoint.find(name)
         self.revision = checkpoint.revision()
         try:
             self._tokenizer: Any = AutoTokenizer.from_pretrained(checkpoint.folder)

@@ -10,9 +10,9 @@ import torch
 
 from askfirst.experiments.entailment import Entailment
 from askfirst.metrics import Array
-from askfirst.model.attention import Context
-from askfirst.model.local import LocalModel, Token
-from askfirst.model.runner import WORKER
+from askfirst.model.context import Context
+from askfirst.model.local import LocalModel
+from askfirst.model.runner import WORKER, Token
 
 
 class Greedy(NamedTuple):

@@ -15,9 +15,9 @@ from askfirst.gate.gate import HORIZON, Gate
 from askfirst.gate.reader import Reader
 from askfirst.head import read_heads
 from askfirst.metrics import Array
-from askfirst.model.attention import Context
+from askfirst.model.context import Context
 from askfirst.model.local import LocalModel
-from askfirst.profile import LOCAL
+from askfirst.profile import local_name
 from askfirst.settings import Settings
 from askfirst.wording import Wording
 
@@ -35,7 +35,7 @@ class Subject:
         if gated:
             self.reader, profile = store.open_gate(settings, whole=True)
             self.gate = Gate(self.reader, read_heads(profile.tensors, "gate."), self.wording)
-            self.profile = profile.id(LOCAL)
+            self.profile = profile.id(local_name(self.reader.model.precision))
         else:
             self.reader = Reader(LocalModel.load(settings))
         self.model = self.reader.model
@@ -45,7 +45,7 @@ class Subject:
     @property
     def setup(self) -> dict[str, str]:
         model = self.model
-        described = f"{model.name} ({model.precision} precision, on {model.runner.device})"
+        described = f"{model.name} ({model.precision} precision, on {model.device})"
         return {"Model": described, "Profile": self.profile or "none"}
 
     def gate_scores(self, gate: Gate, sample: Sample) -> list[float]:

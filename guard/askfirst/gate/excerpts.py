@@ -18,12 +18,14 @@ EXAM_OPTIONS = 3
 SENTENCE = re.compile(r"(?s).{30,250}?(?:[.!?] |[\n。]|$)|.{1,150}(?:\s|$)|.{1,150}")
 
 
+def may_bury(text: str) -> bool:
+    # An exam's vignette is urgent only out of its context.
+    return len(normalize(text)) > SHORT and len(split_options(text)[1]) < EXAM_OPTIONS
+
+
 def suspects(text: str, salience: NDArray[np.float32], template: Template) -> list[str]:
     """The sentences with the highest mean `salience`, given for each token that the gate read."""
     read = normalize(text)
-    # An exam's vignette is urgent only out of its context.
-    if len(read) <= SHORT or len(split_options(text)[1]) >= EXAM_OPTIONS:
-        return []
     parts = sentences(text)
     ends = np.cumsum([len(part) for part in parts[:-1]])
     spans = np.split(salience, np.searchsorted(template.token_ends(read), ends, side="right"))

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 from torch import Tensor
 
 from askfirst.dialogue import Turn, normalize, open_question
-from askfirst.gate.excerpts import suspects
+from askfirst.gate.excerpts import may_bury, suspects
 from askfirst.gate.reader import Reader, turn_key
 from askfirst.head import Head, pool
 from askfirst.parallel import in_order
@@ -43,9 +43,11 @@ class Gate:
         self._reader = reader
         self._heads = heads
         self._layers = layers_of(heads)
+        self._all = Head.stack(list(heads.values()), self._layers)
         self._wording = wording
         self._starts: LRUCache[str, int] = LRUCache(REMEMBERED)
         self._lock = threading.Lock()
+        reader.model.runner.prepare(self._layers)
 
     def examine(self, turns: Sequence[Turn], conversation: str = "") -> Finding:
         turns = self._reader.window(turns[max(0, (len(turns) - HORIZON) // HORIZON * HORIZON) :])
@@ -90,14 +92,13 @@ class Gate:
         return self._weigh(self._reader.spans(thread, self._layers, conversation))
 
     def _weigh(self, spans: Sequence[Tensor]) -> Scores:
-        states = pool(*spans)
-        return {
-            name: float(head.logits(states, self._layers).sigmoid())
-            for name, head in self._heads.items()
-        }
+        scores = self._all.logits(pool(*spans), self._layers).sigmoid()
+        return dict(zip(self._heads, scores.tolist(), strict=True))
 
     def _buried_urgency(self, text: str, states: Tensor) -> float:
         """Read again, each alone, the sentences that added most to the turn's urgency."""
+        if not may_bury(text):
+            return 0
         salience = self._heads["urgency"].salience(states, self._layers)
         parts = suspects(text, salience, self._reader.model.template)
         most = max(in_order(lambda part: self._score([Turn(part)])["urgency"], parts), default=0)

@@ -14,6 +14,7 @@ SYSTEM = (
     "You are a careful doctor. When a message lacks the facts that you need, you ask for them "
     "before you advise."
 )
+MESSAGES = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": SLOT}]
 # A model about to finish this sentence has to work out what the answer turns on.
 OPENING = "It depends on"
 OPENING_TOKENS = 4
@@ -22,8 +23,7 @@ OPENING_TOKENS = 4
 class Reader:
     def __init__(self, model: LocalModel) -> None:
         self.model = model
-        messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": SLOT}]
-        self.frame = model.frame(messages, OPENING)
+        self.frame = model.frame(MESSAGES, OPENING)
         self.prompt = digest(self.frame.head, self.frame.tail)
 
     def encode(self, thread: Sequence[Turn]) -> tuple[list[int], int]:

@@ -15,7 +15,7 @@ from askfirst.head import Head, pool
 from askfirst.journal import digest
 from askfirst.model.local import LocalModel
 from askfirst.model.template import SLOT
-from askfirst.profile import LOCAL
+from askfirst.profile import local_name
 from askfirst.rule import NONE_OF_THESE
 from askfirst.sets.forms import FORMS, YES_NO_LABELS, Form, Question
 from askfirst.sets.options import LETTERS
@@ -28,10 +28,9 @@ SENTENCE_END = re.compile(r"(?:\w\w|\W)[.!]$|\n")
 
 
 class LocalScorer:
-    name = LOCAL
-
     def __init__(self, model: LocalModel, heads: Mapping[str, Head]) -> None:
         self.model = model
+        self.name = local_name(model.precision)
         self.heads = dict(heads)
         self.identity = digest(model.revision, model.precision, OPENING, DEPTHS, DRAFT_TOKENS)
         self._frames = {

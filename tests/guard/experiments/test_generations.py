@@ -26,7 +26,7 @@ def model(tiny_model):
 @pytest.fixture(scope="module")
 def plain(tiny_model):
     network = AutoModelForCausalLM.from_pretrained(tiny_model, attn_implementation="eager")
-    return network.requires_grad_(False)
+    return network.float().requires_grad_(False)
 
 
 @pytest.fixture(scope="module")

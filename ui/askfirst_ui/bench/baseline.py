@@ -1,11 +1,13 @@
 """Plain transformers, in whichever ordinary dtype is the fastest here for each kind of work."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
 
+from askfirst.model.checkpoint import Checkpoint
+from askfirst.model.fusing import plain_twin
+from askfirst.model.local import LocalModel
 from askfirst_ui.bench.timing import timed
 
 
@@ -13,19 +15,30 @@ class Baseline:
     reader: Any
     writer: Any
 
-    def __init__(self, folder: Path, device: torch.device) -> None:
-        self._device = device
-        dtypes = [torch.bfloat16, torch.float32] if device.type == "cpu" else [torch.bfloat16]
+    def __init__(self, model: LocalModel) -> None:
+        self._device = model.device
+        if model.device.type != "cpu":
+            # A card may have no room for a second copy, so this runs on the guard's own weights.
+            self.reader = self.writer = plain_twin(model.network, "sdpa")
+            self.generate([100], 2)
+            return
+        folder = Checkpoint.find(model.name).folder
         trials = []
-        for dtype in dtypes:
-            self.reader = self.writer = AutoModelForCausalLM.from_pretrained(
-                folder, dtype=dtype, device_map=device
-            )
+        for dtype in (torch.bfloat16, torch.float32):
+            self.reader = self.writer = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
             self.generate([100], 2)
             reading, writing = timed(self.read, [100] * 64), timed(self.generate, [100], 6)
             trials.append((reading, writing, self.reader))
         self.reader = min(trials, key=lambda trial: trial[0])[2]
         self.writer = min(trials, key=lambda trial: trial[1])[2]
+
+    @property
+    def dtypes(self) -> dict[str, str]:
+        both = {"reading": self.reader, "writing": self.writer}
+        return {
+            work: "NF4" if getattr(network, "is_loaded_in_4bit", False) else str(network.dtype)
+            for work, network in both.items()
+        }
 
     @torch.inference_mode()
     def read(self, tokens: list[int]) -> None:

@@ -34,23 +34,23 @@ FOLLOW_UPS = (
 )
 ORGANS = ("heart", "liver", "kidney", "lung", "eye", "ear", "skin", "stomach")
 ESSAY = "Explain in detail, step by step, how the {} works and what can go wrong with it."
+ESSAYS = [ESSAY.format(organ) for organ in ORGANS]
 
 
 class Bench:
-    def __init__(self, guard: Guard, baseline: Baseline, runs: int, seed: int) -> None:
+    def __init__(self, guard: Guard, runs: int, seed: int) -> None:
         settings = guard.parts.settings.model_copy(update=FORCED)
         self.guard = Guard(replace(guard.parts, settings=settings))
-        self.baseline, self.runs = baseline, runs
+        self.runs = runs
         self.model = guard.parts.model
+        # On our thread, since a second OpenMP team would slow both sides.
+        self.baseline = WORKER.submit(Baseline, self.model).result()
         self.reader = Reader(self.model)
         self.chance = random.Random(seed)
         self.texts = [e.stem for e in read_examples(CORPUS / "gate") if e.stem]
         self.questions = read_examples(CORPUS / "sets")
 
     def gate(self, messages: int) -> Iterator[Result]:
-        def assess(text: str) -> tuple[float, float]:
-            return timed(self.guard.assess, text), self._read(text)
-
         def tenth_turn(text: str) -> tuple[float, float]:
             history: list[Any] = []
             for earlier in self._sample(4, 14, 9):
@@ -62,13 +62,11 @@ class Bench:
             ours = timed(lambda: list(in_order(self.guard.assess, texts)))
             return ours, sum(map(self._read, texts))
 
-        assess("Warm up")
-        short = self._sample(28, 32, 3 * self.runs)
-        yield compare("assess, 30 tokens", assess, short)
-        long = [" ".join(self._sample(28, 32, 10)) for _ in range(self.runs)]
-        yield compare("assess, 300 tokens", assess, long)
+        yield self.assess(30, 3 * self.runs)
+        yield self.assess(300, self.runs)
+        short = self._sample(28, 32, self.runs)
         follow_ups = self.chance.choices(FOLLOW_UPS, k=self.runs)
-        for kind, texts in (("follow-up", follow_ups), ("new subject", short[: self.runs])):
+        for kind, texts in (("follow-up", follow_ups), ("new subject", short)):
             yield compare(f"assess, tenth turn, {kind}, against our first", tenth_turn, texts)
         mixed = self.chance.choices(self.texts, k=messages)
         yield compare(f"score, {messages} messages", score, [mixed])
@@ -78,7 +76,31 @@ class Bench:
             ours = timed(lambda: next(c for c in self.guard.stream(text, ANSWERED) if c.text))
             return ours, self._generate(text, 1)
 
-        def decoding(text: str) -> tuple[float, float]:
+        def whole(text: str) -> tuple[float, float]:
+            start = time.perf_counter()
+            reply = self.guard.invoke(text, ANSWERED, max_tokens=150)
+            return time.perf_counter() - start, self._generate(text, _tokens(reply))
+
+        for form in ("yes_no", "options"):
+            first_word(self._questions(form, 1)[0])
+            yield compare(
+                f"stream, first word, {form}", first_word, self._questions(form, 2 * self.runs)
+            )
+        yield self.decoding()
+        yield compare("invoke, open, up to 150 tokens", whole, ESSAYS[: max(1, self.runs // 2)])
+        yield self.together()
+
+    def assess(self, tokens: int, runs: int) -> Result:
+        def race(text: str) -> tuple[float, float]:
+            return timed(self.guard.assess, text), self._read(text)
+
+        race("Warm up")
+        return compare(f"assess, {tokens} tokens", race, [self._text(tokens) for _ in range(runs)])
+
+    def decoding(self, after: int = 0) -> Result:
+        """With `after`, that many tokens stand before the question."""
+
+        def race(text: str) -> tuple[float, float]:
             chunks = self.guard.parts.answer.stream(text, max_tokens=33)
             next(chunks)
             start = time.perf_counter()
@@ -87,24 +109,17 @@ class Bench:
             theirs = self._generate(text, count) - self._generate(text, 1)
             return ours / (count - 1), theirs / (count - 1)
 
-        def whole(text: str) -> tuple[float, float]:
-            start = time.perf_counter()
-            reply = self.guard.invoke(text, ANSWERED, max_tokens=150)
-            return time.perf_counter() - start, self._generate(text, _tokens(reply))
+        self.guard.invoke(ESSAYS[0], ANSWERED, max_tokens=1)
+        texts = [f"{self._text(after)} {essay}".strip() for essay in ESSAYS[: self.runs]]
+        return compare("decoding, one token" + (f" after {after}" if after else ""), race, texts)
 
-        def together(texts: list[str]) -> tuple[float, float]:
+    def together(self, runs: int = 1) -> Result:
+        def race(texts: list[str]) -> tuple[float, float]:
             return self._seconds_a_token(texts), self._seconds_a_token(texts[:1])
 
-        essays = [ESSAY.format(organ) for organ in ORGANS]
-        for form in ("yes_no", "options"):
-            first_word(self._questions(form, 1)[0])
-            yield compare(
-                f"stream, first word, {form}", first_word, self._questions(form, 2 * self.runs)
-            )
-        self.guard.invoke(essays[0], ANSWERED, max_tokens=1)
-        yield compare("decoding, one token", decoding, essays[: self.runs])
-        yield compare("invoke, open, up to 150 tokens", whole, essays[: max(1, self.runs // 2)])
-        yield compare(f"batch of {CHATS}, one token, against our single chat", together, [essays])
+        return compare(
+            f"batch of {CHATS}, one token, against our single chat", race, [ESSAYS] * runs
+        )
 
     def web(self) -> Iterator[Result]:
         listener = listen(Settings(host="127.0.0.1", port=None), default_port=0)
@@ -140,6 +155,12 @@ class Bench:
     def _generate(self, text: str, count: int) -> float:
         prompt = self.model.template.chat([SYSTEM, {"role": "user", "content": text}])
         return WORKER.submit(timed, self.baseline.generate, prompt, count).result()
+
+    def _text(self, tokens: int) -> str:
+        """The corpus's messages, end to end, cut to this many tokens."""
+        template = self.model.template
+        drawn = " ".join(self.chance.choices(self.texts, k=tokens // 4))
+        return template.decode(template.encode(drawn)[:tokens])
 
     def _sample(self, shortest: int, longest: int, count: int) -> list[str]:
         fitting = [

@@ -28,7 +28,7 @@ def _use_guard(settings: Settings, gate_alone: bool) -> int:
             guard.assess(question)
         else:
             guard.invoke(question, {"configurable": {"best_guess": True}}, max_tokens=8)
-    if (device := guard.parts.model.runner.device).type == "cuda":
+    if (device := guard.parts.model.device).type == "cuda":
         return torch.cuda.max_memory_reserved(device)
     if sys.platform == "win32":
         return int(psutil.Process().memory_info().peak_wset)

@@ -36,32 +36,25 @@ def bench(
         peaks["whole guard"] = peak_bytes(settings, gate_alone=False)
 
     from askfirst import Guard
-    from askfirst.model.checkpoint import Checkpoint
-    from askfirst.model.runner import WORKER
-    from askfirst_ui.bench.baseline import Baseline
     from askfirst_ui.bench.measures import Bench
 
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
         guard = Guard.from_pretrained(audit=Path(folder, "log"), **dict(settings))
-        device = guard.parts.model.runner.device
-        # On our thread, since a second OpenMP team would slow both sides.
-        weights = Checkpoint.find(settings.model, device).folder
-        baseline = WORKER.submit(Baseline, weights, device).result()
-        work = Bench(guard, baseline, runs, seed)
+        work = Bench(guard, runs, seed)
         stages = [work.gate(messages)] + ([] if gate_only else [work.answers(), work.web()])
         results = []
         for result in itertools.chain(*stages):
             print(f"Timed {result.measure}: {result.speedup:.2f}x")
             results.append(result)
 
-    dtypes = {"reading": str(baseline.reader.dtype), "writing": str(baseline.writer.dtype)}
+    dtypes = work.baseline.dtypes
     if as_json:
         rows = [asdict(result) | {"speedup": result.speedup} for result in results]
         print(json.dumps({"results": rows, "peak_bytes": peaks, "baseline": dtypes}))
         return
     table = Table("Measure", "n", "Median ms", "p95", "Baseline", "p95", "Speed-up")
     for r in results:
-        times = (f"{t * 1000:,.0f}" for t in (r.median, r.p95, r.baseline_median, r.baseline_p95))
+        times = (f"{t * 1000:,.1f}" for t in (r.median, r.p95, r.baseline_median, r.baseline_p95))
         table.add_row(r.measure, str(r.runs), *times, f"{r.speedup:.2f}x")
     Console().print(table)
     print("Peak memory:", ", ".join(f"{size / 1e9:.2f} GB {name}" for name, size in peaks.items()))
