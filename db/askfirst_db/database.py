@@ -1,5 +1,7 @@
 """Opens a log, hands out transactions, and turns every failure into a `LogError`."""
 
+import os
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -17,6 +19,12 @@ from askfirst_db.schema import REVISION
 from askfirst_db.sqlite import SQLite
 
 Backend = SQLite | PostgreSQL
+
+# Taken for a path, one of these would become a file that is named after the password.
+_SERVER_STRING = re.compile(
+    r"(?i)(^|[\s;])(host(addr)?|server|port|dbname|database|user|password|service|sslmode)\s*="
+    r"|^\s*postgres(ql)?(\+\w+)?:"
+)
 
 
 class Database:
@@ -86,7 +94,8 @@ class Database:
 
 def _backend(target: str | Path | None, timeout: float) -> Backend:
     if target is None:
-        target = user_data_path("askfirst", appauthor=False) / "audit.sqlite3"
+        default = user_data_path("askfirst", appauthor=False) / "audit.sqlite3"
+        target = os.environ.get("ASKFIRST_DB") or default
     if isinstance(target, str) and "://" in target:
         try:
             url = make_url(target)
@@ -97,6 +106,8 @@ def _backend(target: str | Path | None, timeout: float) -> Backend:
         if url.get_backend_name() != "sqlite":
             raise LogError("The audit log's URL must start with sqlite:// or postgresql://.")
         target = url.database or ""
+    if _SERVER_STRING.search(str(target)):
+        raise LogError("Write the audit log's server as postgresql://USER:PASSWORD@HOST/NAME.")
     if target in ("", ":memory:"):
         raise LogError("The audit log needs a file: in memory it would not be durable.")
     return SQLite(Path(target), timeout)

@@ -45,6 +45,8 @@ class Turn:
     alpha: float | None = None
     conformal_score: str | None = None
     cutoff: float | None = None
+    draw: float | None = None
+    """The random number in an APS score."""
 
 
 @dataclass(frozen=True, kw_only=True)

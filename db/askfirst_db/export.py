@@ -17,7 +17,7 @@ _COPIED = (
     *("urgency_score", "missing", "override", "reply", "status", "error", "helpful", "form"),
     *("labels", "probabilities", "prediction_set", "set_size", "alpha", "conformal_score"),
     *("cutoff", "model", "answer_model", "profile", "timings", "evidence", "policy", "messages"),
-    *("text_state", "record"),
+    *("text_state", "record", "draw"),
 )
 _REVIEWED = ("right", "label", "missing", "answer", "note", "reviewer")
 COLUMNS = (*_COPIED, *(f"review_{name}" for name in _REVIEWED))

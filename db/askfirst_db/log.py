@@ -22,12 +22,16 @@ _BATCH = 500
 _TURN_STATE = select(
     turns.c.seq,
     exists().where(questions.c.seq == turns.c.seq, questions.c.text.is_not(None)),
-    exists().where(followups.c.turn == turns.c.seq, followups.c.kind == "outcome"),
+    select(followups.c.value)
+    .where(followups.c.turn == turns.c.seq, followups.c.kind == "outcome")
+    .order_by(followups.c.seq.desc())
+    .limit(1)
+    .scalar_subquery(),
 ).where(turns.c.turn_id == bindparam("turn_id"))
 
 
 class AuditLog:
-    """A log at a path or URL, by default in the user's data folder. Threads may share one.
+    """A log at a path or URL, by default ASKFIRST_DB or the user's own. Threads may share one.
 
     `keep_text=False` keeps patients' words out of it. `create=False` refuses a log that is not
     there. `timeout` is how many seconds a call waits for a lock or a server.
@@ -61,7 +65,7 @@ class AuditLog:
         timings: Mapping[str, float] | None = None,
         error: str | None = None,
     ) -> None:
-        """Log how a turn ended. A turn ends once: later calls change nothing."""
+        """Log how a turn ended. Until it is done, it may be resumed and end in another way."""
         self._follow(turn_id, records.of_outcome(status, reply, dict(timings or {}), error))
 
     def feedback(self, turn_id: str, helpful: bool) -> None:
@@ -126,7 +130,10 @@ class AuditLog:
             return verification.verify(connection, head)
 
     def erase(self, *, conversation: str | None = None, before: datetime | None = None) -> int:
-        """Remove the text of a conversation, or of all turns before a time. Returns how many."""
+        """Remove the text of a conversation, or of all turns before a time. Returns how many.
+
+        That includes later turns whose history holds a copy of it.
+        """
         if conversation is None and before is None:
             raise LogError("Say what to erase: a conversation, or all before a date.")
         return erasure.erase(self._database, Filter(conversation=conversation, before=before))
@@ -145,8 +152,8 @@ class AuditLog:
             state = connection.execute(_TURN_STATE, {"turn_id": turn_id}).first()
             if state is None:
                 raise LogError("The log has no turn with that id.")
-            record.body["turn"], has_text, finished = state
-            if not (finished and record.kind == "outcome"):
+            record.body["turn"], has_text, ending = state
+            if record.kind != "outcome" or ending not in ("done", record.body["status"]):
                 # A reply that ends after its conversation was erased must not bring text back.
                 chain.append(connection, [record], keep_text=self.keep_text and has_text)
 

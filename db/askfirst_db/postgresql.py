@@ -61,7 +61,15 @@ class PostgreSQL:
         # A plain VACUUM frees the old rows' space without overwriting it.
         connection.execution_options(isolation_level="AUTOCOMMIT")
         connection.exec_driver_sql(f"SET lock_timeout = {self._milliseconds}")
+        files = "SELECT pg_relation_filenode('questions'), pg_relation_filenode('details')"
+        before = connection.exec_driver_sql(files).one()
         connection.exec_driver_sql("VACUUM FULL questions, details")
+        # For a role that does not own a table, the server only warns, and skips it.
+        if set(before) & set(connection.exec_driver_sql(files).one()):
+            raise LogError(
+                f"The text is erased from the rows of {self.name}, but the server's files still "
+                "hold it, since only the tables' owner may rewrite them. Erase again as that role."
+            )
 
     def contains(self, column: ColumnElement[str], part: str) -> ColumnElement[bool]:
         return column.icontains(part, autoescape=True)

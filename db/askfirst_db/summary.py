@@ -95,6 +95,8 @@ def _count_followups(
     keys = followups.c.value, followups.c.wait_ms
     query = select(*keys, func.count()).group_by(*keys)
     outcomes = query.where(followups.c.kind == "outcome")
+    # Only a turn that did not get done can have ended again, so few rows need the check.
+    outcomes = outcomes.where((followups.c.value == "done") | is_latest())
     if conditions:
         # Nearly every turn has an outcome, so start from the turns. Few have the other kinds.
         matching = select(turns.c.seq).where(*conditions)

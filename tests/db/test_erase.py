@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from db.traffic import START, fill, make_turn
-from sqlalchemy import text
+from sqlalchemy import create_engine, text
 
 from askfirst_db import AuditLog, LogError, Review
 
@@ -96,3 +96,38 @@ def test_a_reader_that_keeps_old_pages_is_reported(tmp_path):
         reader.rollback()
         log.erase(conversation="c0")
         assert not any(b"<secret" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("named", [True, False], ids=["one id", "a new id at each turn"])
+def test_later_turns_keep_no_copy_of_erased_text(log, on_disk, named):
+    def converse(name, numbers, first="Hello"):
+        said = []
+        for number in numbers:
+            said.append(f"<secret{number}>" if said else first)
+            messages = [{"role": "user", "content": text} for text in said[-3:]]
+            conversation = name if named else f"{name}{number}"
+            log.record(
+                make_turn(number, text=said[-1], messages=messages, conversation=conversation)
+            )
+
+    converse("ann", [0, 1, 10, 11, 12])
+    converse("bob", [13, 14])
+    assert log.erase(before=START + timedelta(hours=5)) == 4
+    assert [turn.turn_id for turn in log.turns() if turn.messages] == ["t12", "t13", "t14"]
+    assert on_disk() == {10, 11, 12, 14}
+    assert log.erase(before=START + timedelta(hours=5)) == 0
+    assert log.verify().fault is None
+
+
+def test_a_role_that_cannot_rewrite_the_tables_is_told_what_is_left(postgres):
+    url = postgres.new_database()
+    with AuditLog(url) as owner, create_engine(url).begin() as connection:
+        write_marked(owner, 1)
+        connection.execute(text("CREATE ROLE clerk LOGIN"))
+        connection.execute(text("GRANT ALL ON ALL TABLES IN SCHEMA public TO clerk"))
+    with AuditLog(url.replace("askfirst:", "clerk:")) as log:
+        with pytest.raises(LogError, match=r"erased from the rows .* files still hold it"):
+            log.erase(conversation="c0")
+        assert log.get("t1").text_state == "erased"
+    with AuditLog(url) as owner:
+        assert owner.erase(conversation="c0") == 0

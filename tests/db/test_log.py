@@ -34,7 +34,7 @@ def test_a_turn_comes_back_with_what_followed(log):
 
     review = Review(right=False, label="vague", missing=["age"], answer="no", note="Too quick")
     log.finish("t1", status="failed", reply="Half", timings={"total": 1.5}, error="Timeout")
-    log.finish("t1", status="cancelled")
+    log.finish("t1", status="failed")
     log.feedback("t1", True)
     log.feedback("t1", False)
     log.review("t1", Review(right=True))
@@ -164,3 +164,39 @@ assert not {"askfirst", "torch", "alembic"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert records.NONE_OF_THESE == rule.NONE_OF_THESE
+
+
+def test_a_resumed_turn_counts_once_under_its_last_ending(log):
+    log.record(make_turn(0))
+    for status in ("failed", "failed", "cancelled", "done", "failed"):
+        log.finish("t0", status, reply=status, error="KeyError" if status == "failed" else None)
+    entry = log.get("t0")
+    assert (entry.status, entry.reply, entry.error) == ("done", "done", None)
+    assert log.stats().endings == {"done": 1}
+    assert log.verify().records == 4
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "host=db password=hunter2",
+        " dbname = log",
+        "Server=db;Password=hunter2",
+        "postgresql:ann:hunter2@db/log",
+        "postgres:/ann:hunter2@db/log",
+    ],
+)
+def test_a_servers_address_never_becomes_a_files_name(target, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(LogError, match="as postgresql://USER:PASSWORD@HOST/NAME") as refusal:
+        AuditLog(target)
+    assert "hunter2" not in str(refusal.value)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_default_log_is_the_one_that_the_environment_names(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASKFIRST_DB", str(tmp_path / "year=2027" / "log"))
+    with AuditLog(tmp_path / "year=2027" / "log") as log:
+        log.record(make_turn(0))
+    with AuditLog(create=False) as log:
+        assert log.get("t0")

@@ -159,6 +159,7 @@ def erase(
         if conversation is not None and not matching:
             raise InputError(words.NO_MATCH if before else words.NO_CONVERSATION)
         if not yes and sys.stdin.isatty():
-            typer.confirm(f"Erase the text of {matching:,} turns for good?", abort=True)
+            what = f"{matching:,} turns, and of later ones that hold a copy of it"
+            typer.confirm(f"Erase for good the text of {what}?", abort=True)
         erased = log.erase(conversation=where.conversation, before=where.before)
     print(f"Erased the text of {erased:,} {'turn' if erased == 1 else 'turns'}.")
