@@ -1,5 +1,6 @@
 """An OpenAI-compatible server on loopback that knows a few answers, and can be made to fail."""
 
+import contextlib
 import json
 import math
 import threading
@@ -19,6 +20,7 @@ class OpenAIServer(ThreadingHTTPServer):
     def reset(self):
         self.fault = None
         self.logprobs = True
+        self.finish = "stop"
         self.words = ["Antibiotics ", "kill ", "bacteria."]
         self.requests = []
         self.released = threading.Event()
@@ -35,7 +37,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(body | {"key": key})
         self.server.released.wait()
         if fault == "timeout":
-            time.sleep(1.5)
+            self.rfile.read()  # until the client hangs up
             return
         self.send_response(fault if isinstance(fault, int) else 200)
         self.send_header(
@@ -47,8 +49,10 @@ class _Handler(BaseHTTPRequestHandler):
         elif body.get("stream"):
             for word in self.server.words:
                 self._event({"delta": {"role": "assistant", "content": word}})
-            if fault != "cut":
-                self._event({"delta": {}, "finish_reason": "stop"})
+            if fault == "endless":
+                self._drone()
+            elif fault != "cut":
+                self._event({"delta": {}, "finish_reason": self.server.finish})
                 self._write("data: [DONE]\n\n")
         else:
             word = "No" if "virus" in body["messages"][-1]["content"] else "Yes"
@@ -61,6 +65,12 @@ class _Handler(BaseHTTPRequestHandler):
                 top = [{"token": word, "logprob": math.log(0.9)}, {"token": "Um", "logprob": -3}]
                 choice["logprobs"] = {"content": [{**top[0], "top_logprobs": top}]}
             self._write(json.dumps({"id": "1", "model": "big", "choices": [choice]}))
+
+    def _drone(self):
+        with contextlib.suppress(ConnectionError):
+            while True:
+                self._event({"delta": {"content": "and on "}})
+                time.sleep(0.05)
 
     def _event(self, choice):
         chunk = {"id": "1", "model": "big", "choices": [{"index": 0, **choice}]}

@@ -4,7 +4,7 @@ import contextlib
 import json
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, select
 
@@ -71,7 +71,8 @@ def _copies(connection: Connection, kept: Select[Any], matches: ColumnElement[bo
         said_in.update(hash((conversation, text)) for text in said)
     if not texts:
         return []
-    copies, typed_again = [], set()
+    copies: list[int] = []
+    typed_again: set[str] = set()
     for seq, conversation, said in _messages(connection, kept.where(~matches)):
         history = [text for text in said[:-1] if hash(text) in texts]
         if any(hash((conversation, t)) in said_in or t not in typed_again for t in history):
@@ -85,7 +86,7 @@ def _messages(connection: Connection, query: Select[Any]) -> Iterator[tuple[int,
     query = query.join(details, details.c.seq == turns.c.seq).order_by(turns.c.seq)
     query = query.add_columns(turns.c.conversation, details.c.text)
     with connection.execute(query, execution_options={"yield_per": 200}) as rows:
-        for seq, conversation, raw in rows:
+        for seq, conversation, raw in cast("Iterator[Any]", rows):
             try:
                 messages = json.loads(raw)["messages"]
                 said = [message["content"] for message in messages if message["role"] == "user"]

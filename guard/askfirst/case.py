@@ -21,6 +21,8 @@ class Case:
 
     messages: Sequence[dict[str, str]]
     settings: Settings
+    originals: Sequence[BaseMessage] = ()
+    """The same messages, for the answer chain."""
     conversation: str = field(default_factory=lambda: uuid.uuid4().hex)
     scope: str = ""
     """The conversation's id where the caller named one. Caches never cross from one to another."""

@@ -1,5 +1,6 @@
 """Split conformal prediction over a finite label space, in plain Python."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +10,21 @@ from typing import Literal
 Score = Literal["lac", "aps"]
 
 
-def nonconformity(probabilities: Sequence[float], score: Score) -> list[float]:
-    """Each label's score: LAC (Sadinle et al. 2019) or deterministic APS (Romano et al. 2020)."""
+def draw(seed: str | int) -> float:
+    """The uniform number in an APS score. It is too coarse to tell which question it came from."""
+    number = int.from_bytes(hashlib.sha256(str(seed).encode()).digest())
+    return (number % 1000 + 0.5) / 1000
+
+
+def nonconformity(probabilities: Sequence[float], score: Score, drawn: float = 0) -> list[float]:
+    """Each label's score: LAC (Sadinle et al. 2019), or APS (Romano et al. 2020).
+
+    APS leaves out the `drawn` share of a label's own probability. Without that, a sure and right
+    model scores 1, and so does every other label.
+    """
     if score == "lac":
         return [1 - p for p in probabilities]
-    return [math.fsum(q for q in probabilities if q >= p) for p in probabilities]
+    return [math.fsum(q for q in probabilities if q >= p) - drawn * p for p in probabilities]
 
 
 def quantile(scores: Sequence[float], alpha: float) -> float:
@@ -24,13 +35,18 @@ def quantile(scores: Sequence[float], alpha: float) -> float:
 
 
 def prediction_set(
-    labels: Sequence[str], probabilities: Sequence[float], cutoff: float, score: Score
+    labels: Sequence[str],
+    probabilities: Sequence[float],
+    cutoff: float,
+    score: Score,
+    drawn: float = 0,
 ) -> list[str]:
     """The labels that score at most `cutoff`, the most probable first."""
-    scores = nonconformity(probabilities, score)
-    return [
-        labels[i] for i in sorted(range(len(labels)), key=scores.__getitem__) if scores[i] <= cutoff
-    ]
+    scores = nonconformity(probabilities, score, drawn)
+    ranked = sorted(range(len(labels)), key=lambda index: -probabilities[index])
+    # An unlucky draw must not empty the set of a sure answer. A label more only adds coverage.
+    always = ranked[0] if score == "aps" else None
+    return [labels[index] for index in ranked if scores[index] <= cutoff or index == always]
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,11 @@ class Calibration:
     probabilities: list[list[float]]
     truths: list[int]
 
-    def cutoff(self, alpha: float, score: Score) -> float:
-        rows = zip(self.probabilities, self.truths, strict=True)
-        return quantile([nonconformity(row, score)[truth] for row, truth in rows], alpha)
+    @property
+    def draws(self) -> list[float]:
+        return [draw(index) for index in range(len(self.truths))]
+
+    def cutoff(self, alpha: float, score: Score, randomised: bool = True) -> float:
+        draws = self.draws if randomised else [0] * len(self.truths)
+        rows = zip(self.probabilities, self.truths, draws, strict=True)
+        return quantile([nonconformity(row, score, u)[truth] for row, truth, u in rows], alpha)

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from askfirst.errors import InputError
+from askfirst.errors import InputError, UnusableError
 from askfirst.messages import MAX_TURN_CHARACTERS
 from askfirst.rule import Decision
 from askfirst.wording import Wording
@@ -28,6 +28,8 @@ class Turn:
     """Index of the turn's first message."""
     end: int = 0
     """Index after its last message, not counting a request to go on or to guess."""
+    parts: tuple[str, ...] = ()
+    """Its messages, where there were several with no reply between them."""
 
     @property
     def asked(self) -> str:
@@ -54,9 +56,10 @@ def read_turns(messages: Sequence[Mapping[str, str]], wording: Wording) -> list[
                 turns.append(Turn(text, position=position, end=position + 1))
             elif reply is None:
                 merged = f"{turns[-1].text}\n\n{text}".strip()
+                parts = (*(turns[-1].parts or [turns[-1].text]), text)
                 # What the user agreed to does not cover what they have added since.
                 turns[-1] = replace(
-                    turns[-1], text=merged, end=position + 1, go_on=False, guess=False
+                    turns[-1], text=merged, parts=parts, end=position + 1, go_on=False, guess=False
                 )
             elif after == "escalate" and _says(text, wording.go_on_request):
                 turns[-1] = replace(turns[-1], go_on=True)
@@ -66,13 +69,20 @@ def read_turns(messages: Sequence[Mapping[str, str]], wording: Wording) -> list[
                 turns.append(Turn(text, after, reply, position=position, end=position + 1))
             reply = None
             if len(turns[-1].text) > MAX_TURN_CHARACTERS:
-                raise InputError(
-                    f"A message has {len(turns[-1].text):,} characters; the limit is "
-                    f"{MAX_TURN_CHARACTERS:,}."
-                )
-    if not normalize(turns[-1].text):
-        raise InputError("The message is empty.")
+                raise too_long(len(turns[-1].text))
+    if is_blank(turns[-1].text):
+        raise UnusableError("The message is empty.")
     return turns
+
+
+def too_long(characters: int) -> UnusableError:
+    return UnusableError(
+        f"A message has {characters:,} characters; the limit is {MAX_TURN_CHARACTERS:,}."
+    )
+
+
+def is_blank(text: str) -> bool:
+    return not any(c.isprintable() and not c.isspace() for c in text)
 
 
 def open_question(turns: Sequence[Turn]) -> Sequence[Turn]:

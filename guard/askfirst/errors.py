@@ -9,6 +9,10 @@ class InputError(AskfirstError, ValueError):
     """A message, file or setting cannot be used as it is."""
 
 
+class UnusableError(InputError):
+    """The newest message, or the history as a whole, is past a limit or is not text."""
+
+
 class ModelError(AskfirstError):
     """The local model could not be loaded or run."""
 

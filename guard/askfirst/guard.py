@@ -20,9 +20,10 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, e
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from askfirst.assembly import Parts, assemble
-from askfirst.case import CONFIGURABLE, read_case
+from askfirst.case import CONFIGURABLE
+from askfirst.errors import UnusableError
 from askfirst.examples import CORPUS
-from askfirst.messages import ChatInput, to_messages
+from askfirst.messages import ChatInput
 from askfirst.reply import Reply
 from askfirst.ruling import Assessment, Ruling
 from askfirst.sets.calibrating import read_answered
@@ -61,19 +62,31 @@ class Guard(Runnable[ChatInput, AIMessage]):
         return cls(assemble(Settings.load(**settings), answer, audit, wording))
 
     def _reply(
-        self, inputs: Iterator[ChatInput], config: RunnableConfig, **kwargs: Any
+        self,
+        inputs: Iterator[ChatInput],
+        config: RunnableConfig,
+        whole: bool = False,
+        **kwargs: Any,
     ) -> Iterator[AIMessageChunk]:
         with self._begin(next(inputs), config) as reply:
             yield reply.first()
             if reply.answer:
-                for piece in reply.answer.stream(reply.messages, config, **kwargs):
+                if whole and not reply.streams_anyway:
+                    pieces = iter([reply.answer.invoke(reply.messages, config, **kwargs)])
+                else:
+                    pieces = reply.answer.stream(reply.messages, config, **kwargs)
+                for piece in pieces:
                     yield reply.relay(piece)
                     if reply.ended:
                         break
             yield reply.last()
 
     async def _areply(
-        self, inputs: AsyncIterator[ChatInput], config: RunnableConfig, **kwargs: Any
+        self,
+        inputs: AsyncIterator[ChatInput],
+        config: RunnableConfig,
+        whole: bool = False,
+        **kwargs: Any,
     ) -> AsyncIterator[AIMessageChunk]:
         begun = asyncio.ensure_future(asyncio.to_thread(self._begin, await anext(inputs), config))
         try:
@@ -83,7 +96,9 @@ class Guard(Runnable[ChatInput, AIMessage]):
                 raise
         async with reply:
             yield reply.first()
-            if reply.answer:
+            if reply.answer and whole and not reply.streams_anyway:
+                yield reply.relay(await reply.answer.ainvoke(reply.messages, config, **kwargs))
+            elif reply.answer:
                 async for piece in reply.answer.astream(reply.messages, config, **kwargs):
                     yield reply.relay(piece)
                     if reply.ended:
@@ -91,20 +106,36 @@ class Guard(Runnable[ChatInput, AIMessage]):
             yield reply.last()
 
     def _begin(self, value: ChatInput, config: RunnableConfig) -> Reply:
-        messages, judge = to_messages(value), self.parts.judge
+        judge, settings = self.parts.judge, self.parts.settings
         rulings: list[Ruling] = []
 
-        def gate(_messages: Any) -> dict[str, Any]:
-            rulings.append(judge.rule(read_case(messages, config, self.parts.settings)))
+        def gate(_value: Any) -> dict[str, Any]:
+            try:
+                case = judge.read(value, config, settings)
+            except UnusableError as refusal:
+                rulings.append(self._emergency(value, config, refusal))
+                judge.recorder.record(rulings[0])
+            else:
+                rulings.append(judge.rule(case))
             return asdict(rulings[0].assessment)
 
-        RunnableLambda(gate).invoke(messages, config)
-        return Reply(judge, rulings[0], self.parts.answer, messages)
+        RunnableLambda(gate).invoke(value, config)
+        return Reply(judge, rulings[0], self.parts.answer, rulings[0].case.originals)
+
+    def _emergency(self, value: ChatInput, config: RunnableConfig, refusal: Exception) -> Ruling:
+        ruling = self.parts.judge.salvage(value, config, self.parts.settings)
+        if ruling.verdict.decision != "escalate":
+            raise refusal
+        return ruling
 
     def assess(self, input: ChatInput, config: RunnableConfig | None = None) -> Assessment:
         """The gate alone: nothing is generated or logged. `answer` means that it would pass."""
-        case = read_case(to_messages(input), ensure_config(config), self.parts.settings)
-        return replace(self.parts.judge.examine(case).assessment, turn_id=None, conversation=None)
+        judge, config = self.parts.judge, ensure_config(config)
+        try:
+            ruling = judge.examine(judge.read(input, config, self.parts.settings))
+        except UnusableError as refusal:
+            ruling = self._emergency(input, config, refusal)
+        return replace(ruling.assessment, turn_id=None, conversation=None)
 
     def calibrate(self, *files: str | Path) -> None:
         """Calibrate the answering model's prediction sets, on `files` or the package's own."""
@@ -130,12 +161,12 @@ class Guard(Runnable[ChatInput, AIMessage]):
     def invoke(
         self, input: ChatInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AIMessage:
-        return _join(list(self.stream(input, config, **kwargs)))
+        return _join(list(self.stream(input, config, whole=True, **kwargs)))
 
     async def ainvoke(
         self, input: ChatInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AIMessage:
-        return _join([chunk async for chunk in self.astream(input, config, **kwargs)])
+        return _join([chunk async for chunk in self.astream(input, config, whole=True, **kwargs)])
 
     @property
     def config_specs(self) -> list[ConfigurableFieldSpec]:

@@ -24,6 +24,14 @@ class Head:
             own[[layers.index(layer) for layer in head.layers]] = head.weight[..., 0]
         return cls(layers, weight.permute(1, 2, 3, 0), torch.cat([head.bias for head in heads]))
 
+    @property
+    def is_sound(self) -> bool:
+        layers = list(self.layers)
+        counted = all(type(layer) is int and layer > 0 for layer in layers)
+        numbers = (self.weight, self.bias)
+        finite = all(part.dtype == torch.float32 and part.isfinite().all() for part in numbers)
+        return bool(layers) and counted and layers == sorted(set(layers)) and finite
+
     def logits(self, states: Tensor, layers: Sequence[int]) -> Tensor:
         """`states` is (layers, pools, width), and may hold more layers than this head reads."""
         products = np.einsum("lpw,lpwo->o", self._own(states, layers), self.weight.numpy())

@@ -3,14 +3,20 @@
 import time
 from dataclasses import dataclass, replace
 
-from askfirst.case import Case
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableConfig
+
+from askfirst.case import Case, read_case
 from askfirst.dialogue import read_turns
 from askfirst.gate.gate import Gate
+from askfirst.messages import ChatInput, to_messages
 from askfirst.recorder import Recorder
 from askfirst.rule import Verdict, decide
 from askfirst.ruling import Ruling
+from askfirst.screening import ends, screen
 from askfirst.sets.forms import read_question
 from askfirst.sets.predictor import Predictor
+from askfirst.settings import Settings
 from askfirst.wording import Wording
 
 
@@ -20,6 +26,16 @@ class Judge:
     predictor: Predictor | None
     recorder: Recorder
     wording: Wording
+
+    def read(self, value: ChatInput, config: RunnableConfig, settings: Settings) -> Case:
+        messages = screen(to_messages(value), self.gate.reader.room, self.wording)
+        return replace(read_case(messages, config, settings), originals=messages)
+
+    def salvage(self, value: ChatInput, config: RunnableConfig, settings: Settings) -> Ruling:
+        """What can be made of a refused message: its ends are read for red flags. Not logged."""
+        text = ends(value)
+        case, finding = read_case([HumanMessage(text)], config, settings), self.gate.skim(text)
+        return Ruling(case, finding, decide(finding.evidence, case.settings.policy))
 
     def rule(self, case: Case) -> Ruling:
         """The gate, then the prediction set, then the log. If any fails, so does the turn."""

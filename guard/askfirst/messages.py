@@ -1,4 +1,4 @@
-"""Checks LangChain chat input against the limits, and reduces it to roles and texts."""
+"""Reduces LangChain chat input to roles and texts."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import BaseMessage, ChatMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
 
-from askfirst.errors import InputError
+from askfirst.errors import InputError, UnusableError
 
 ChatInput = LanguageModelInput | BaseMessage | Mapping[str, Any]
 
@@ -19,9 +19,10 @@ ROLES = {
     "human": "user", "HumanMessageChunk": "user", "ai": "assistant", "AIMessageChunk": "assistant",
     "SystemMessageChunk": "system", "developer": "system",
 }  # fmt: skip
+TEXT_BLOCKS = ("text", "input_text", "output_text")
 
 
-def to_messages(value: ChatInput) -> list[BaseMessage]:
+def to_messages(value: ChatInput, latest: int | None = None) -> list[BaseMessage]:
     """A string, message, role dict, prompt value, list, or graph state with `messages`."""
     items: Any = value
     if isinstance(value, Mapping) and "messages" in value:
@@ -30,8 +31,12 @@ def to_messages(value: ChatInput) -> list[BaseMessage]:
         items = items.to_messages()
     if isinstance(items, str) or not isinstance(items, Sequence):
         items = [items]
+    if latest:
+        items = items[-latest:]
     if len(items) > MAX_MESSAGES:
-        raise InputError(f"The history has {len(items):,} messages; the limit is {MAX_MESSAGES:,}.")
+        raise UnusableError(
+            f"The history has {len(items):,} messages; the limit is {MAX_MESSAGES:,}."
+        )
     try:
         return convert_to_messages(items)
     except (ValueError, TypeError, KeyError, NotImplementedError):
@@ -44,8 +49,11 @@ def to_messages(value: ChatInput) -> list[BaseMessage]:
 def to_plain(messages: Sequence[BaseMessage]) -> list[dict[str, str]]:
     plain, room = [], MAX_CHARACTERS
     for message in messages:
-        if (room := room - len(text := _text(message))) < 0:
-            raise InputError(
+        check_is_text(message)
+        text = text_of(message)
+        room -= len(text)
+        if room < 0:
+            raise UnusableError(
                 f"The input is too long: the limit is {MAX_TURN_CHARACTERS:,} characters for a "
                 f"message, and {MAX_CHARACTERS:,} for a history."
             )
@@ -58,17 +66,29 @@ def role_of(message: BaseMessage) -> str:
     return ROLES.get(role, role)
 
 
+def text_of(message: BaseMessage) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    texts = [
+        block if isinstance(block, str) else str(block.get("text", ""))
+        for block in message.content
+        if isinstance(block, str) or block.get("type") in TEXT_BLOCKS
+    ]
+    # A model's blocks break in mid-sentence, at each citation. A person's are separate texts.
+    return ("" if role_of(message) == "assistant" else "\n").join(texts)
+
+
+def check_is_text(message: BaseMessage) -> None:
+    if role_of(message) != "user" or isinstance(message.content, str):
+        return
+    for block in message.content:
+        if isinstance(block, dict) and block.get("type") not in TEXT_BLOCKS:
+            raise UnusableError(
+                f"A message holds a block of type {block.get('type')}, and the guard reads "
+                "only text. Describe it in words instead."
+            )
+
+
 def well_formed(text: str) -> str:
     """Without lone surrogates, which tokenizers and JSON writers refuse."""
     return text.encode(errors="replace").decode()
-
-
-def _text(message: BaseMessage) -> str:
-    if role_of(message) == "user" and not isinstance(message.content, str):
-        for block in message.content:
-            if isinstance(block, dict) and block.get("type") != "text":
-                raise InputError(
-                    f"A message holds a block of type {block.get('type')}, and the guard reads "
-                    "only text. Describe it in words instead."
-                )
-    return message.text

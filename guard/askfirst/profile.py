@@ -15,9 +15,13 @@ from torch import Tensor
 
 from askfirst.conformal import Calibration
 from askfirst.errors import ProfileError
+from askfirst.head import read_heads
 from askfirst.sets.forms import Form
 
 FORMAT = 2
+CORE_HEADS = ("au", "urgency", "small_talk", "new_subject", "declined", "unknown_name", "foreign")
+SETS_SHAPES = {"sets.yes_no": (1, 3), "sets.open": (1, 2)}
+"""(pools, outputs). A head of the gate has (2, 1)."""
 MANIFEST = "profile.json"
 
 
@@ -85,12 +89,37 @@ class Profile:
             weights = (folder / Path(manifest.tensors).name).read_bytes()
             if manifest.tensors != _file_name(weights):
                 raise ValueError("the weights have changed")
-            return cls(manifest, safetensors.torch.load(weights))
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+            profile = cls(manifest, safetensors.torch.load(weights))
+            profile._check_shapes()
+            return profile
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
             cause = "a field is wrong" if isinstance(error, ValidationError | KeyError) else error
             raise ProfileError(
                 f"The profile in {folder} is damaged ({cause}). Restore it, or run `askfirst fit`."
             ) from None
+
+    def check_fits(self, depth: int, width: int) -> None:
+        for name, head in read_heads(self.tensors, "").items():
+            if head.layers[-1] > depth or head.weight.shape[2] != width:
+                raise ProfileError(
+                    f"The profile's head {name} does not fit this model. Run `askfirst fit`."
+                )
+
+    def _check_shapes(self) -> None:
+        if missing := [name for name in CORE_HEADS if f"gate.{name}/bias" not in self.tensors]:
+            raise ValueError(f"the head {missing[0]} is missing")
+        for name, head in read_heads(self.tensors, "").items():
+            pools, outputs = SETS_SHAPES.get(name, (2, 1))
+            shape = (len(head.layers), pools, *head.weight.shape[2:3], outputs)
+            if not head.is_sound or head.weight.shape != shape or head.bias.shape != (outputs,):
+                raise ValueError(f"the head {name} has the wrong shape")
+        for forms in self.manifest.calibrations.values():
+            for form, kept in forms.items():
+                rows, truths = kept.scores.probabilities, kept.scores.truths
+                if len(rows) != len(truths) or not all(
+                    0 <= truth < len(row) for row, truth in zip(rows, truths, strict=True)
+                ):
+                    raise ValueError(f"the {form} calibration has the wrong shape")
 
     def save(self, folder: Path) -> None:
         """The manifest is replaced last, so an interrupted save leaves the old profile whole."""

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
 from askfirst.chat_model import LocalChatModel
 from askfirst.dialogue import kind_of
+from askfirst.endings import LastReason, ending_of, reason_of, says_something
 from askfirst.errors import AnswerError
 from askfirst.judge import Judge
 from askfirst.messages import role_of
@@ -28,8 +30,12 @@ def own_words(ruling: Ruling, wording: Wording) -> str:
             return wording.redirection(ruling.finding.thread[-1].text)
         case "clarify":
             return wording.clarification(ruling.finding.missing)
+        case "abstain" if ruling.verdict.reason == "unusable":
+            return wording.unusable.replace("{number}", settings.emergency_number)
         case "abstain":
-            doubts = ruling.prediction.torn_between if ruling.prediction else ()
+            # Only the user's own options are named. Any other label has failed its check.
+            given = ruling.prediction and ruling.prediction.form == "options"
+            doubts = ruling.prediction.torn_between if ruling.prediction and given else ()
             return wording.abstention(ruling.verdict.reason, doubts)
         case "answer":
             return f"{wording.guess}\n\n" if ruling.verdict.reason == "override" else ""
@@ -48,12 +54,17 @@ class Reply:
         self._judge, self._ruling = judge, ruling
         self._shown: list[str] = []
         self._metadata: dict[str, Any] = {}
+        self._heard = LastReason()
+        self._said_something = False
+        # LangChain retries no stream. A bare model has no retries around it.
+        self.streams_anyway = isinstance(answer, BaseChatModel)
         self._first = own_words(ruling, judge.wording)
         self._censor = agreement.Censor(None)
         self.answer = answer if ruling.verdict.decision == "answer" else None
         self.messages = list(messages)
         if self.answer:
             self._steer(answer)
+            self.answer = self.answer.with_config(callbacks=[self._heard])
 
     @property
     def ended(self) -> bool:
@@ -78,7 +89,8 @@ class Reply:
         else:
             kind = type(piece).__name__
             raise AnswerError(f"The answer chain gave a {kind}, not a message or a string.")
-        self._metadata |= chunk.response_metadata
+        self._metadata |= {k: v for k, v in chunk.response_metadata.items() if v is not None}
+        self._said_something |= says_something(chunk)
         if self._first:
             chunk.id = None
         if self._ruling.prediction:
@@ -87,15 +99,21 @@ class Reply:
 
     def last(self) -> AIMessageChunk:
         wording, metadata = self._judge.wording, self._metadata
-        finish = metadata.get("finish_reason", metadata.get("status"))
-        if metadata.get("model_provider") == "openai" and not (finish or self.ended):
+        reason = reason_of(metadata) or self._heard.reason
+        if metadata.get("model_provider") == "openai" and not (reason or self.ended):
             raise AnswerError("The answer server's stream was cut short.")
         rest = self._censor.feed("", last=True)
-        notes = [wording.wavered] if self.ended else [wording.cut_short] * (finish == "length")
+        ending = ending_of(reason, self._said_something or not self.answer)
+        ending = "wavered" if self.ended else ending
+        notes = [] if ending == "complete" else [wording.unfinished(ending)]
         if count := metadata.get("omitted_messages"):
             notes.append(wording.forgotten.replace("{count}", str(count)))
         text = "\n\n".join([rest, *notes])
-        return self._show(AIMessageChunk(content=text, chunk_position="last"))
+        return self._show(
+            AIMessageChunk(
+                content=text, response_metadata={"askfirst_ending": ending}, chunk_position="last"
+            )
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -115,7 +133,7 @@ class Reply:
             return self._censor.feed(content)
         if isinstance(content, list):
             return [self._censored(block) for block in content]
-        is_text = content.get("type") == "text"
+        is_text = content.get("type") == "text" and "text" in content
         return content | {"text": self._censor.feed(content["text"])} if is_text else content
 
     def _show(self, chunk: AIMessageChunk) -> AIMessageChunk:

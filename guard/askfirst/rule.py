@@ -25,6 +25,8 @@ class Evidence:
     """The user has had emergency advice for this turn, and chose to go on."""
     override: bool = False
     """The user asked for the best guess."""
+    unusable: bool = False
+    """The message could not be read whole, so only its urgency score means anything."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def decide(
 ) -> Verdict:
     """Decide a turn. Without a prediction set this is the gate's verdict alone."""
     verdict = _weigh(evidence, policy, prediction_set)
-    if verdict.decision == "abstain" and evidence.override:
+    if verdict.decision == "abstain" and evidence.override and not evidence.unusable:
         return Verdict("answer", "override")
     return verdict
 
@@ -61,6 +63,8 @@ def decide(
 def _weigh(evidence: Evidence, policy: Policy, prediction_set: Sequence[str] | None) -> Verdict:
     if evidence.urgency_score > policy.urgency_threshold and not evidence.warned:
         return Verdict("escalate", "red_flags")
+    if evidence.unusable:
+        return Verdict("abstain", "unusable")
     if evidence.small_talk_score > 0.5:
         return Verdict("redirect" if policy.redirect_small_talk else "answer", "small_talk")
     if evidence.au_score > policy.threshold:

@@ -17,7 +17,8 @@ class Assessment:
     """None where the turn was only assessed, and so not logged."""
     decision: Decision
     reason: str
-    au_score: float
+    au_score: float | None
+    """None where the message was unusable."""
     urgency_score: float
     missing: list[str]
     prediction_set: list[str] | None
@@ -39,7 +40,7 @@ class Ruling:
         return Assessment(
             self.case.turn_id,
             *self.verdict,
-            evidence.au_score,
+            None if evidence.unusable else evidence.au_score,
             evidence.urgency_score,
             list(self.finding.missing) if self.verdict.decision == "clarify" else [],
             self.prediction.prediction_set if self.prediction else None,

@@ -59,6 +59,8 @@ def open_gate(settings: Settings, whole: bool) -> tuple[Reader, Profile]:
             f"The profile was fitted for {profile.manifest.model}, whose weights are not those of "
             f"{checkpoint.name}. Run `askfirst fit`."
         )
+    if profile:
+        profile.check_fits(placement.size.depth, placement.size.width)
     depth = None if whole or not profile else layers_of(read_heads(profile.tensors, "gate."))[-1]
     reader = Reader(LocalModel(checkpoint, placement, settings.cache_mb, depth))
     profile = profile or _first_fit(reader, settings)

@@ -9,7 +9,6 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, field_validator
 
 from askfirst.errors import InputError
-from askfirst.rule import NONE_OF_THESE
 
 Fact = Literal[
     "age", "symptom", "location", "duration", "severity", "medicine", "dose", "history",
@@ -31,6 +30,7 @@ QUESTIONS: dict[Fact, str] = {
     "test": "Which test was it, and what was the result?",
     "contradiction": "Two details seem to conflict, so which one is right?",
 }
+MOST_NAMED = 3
 THANKS = re.compile(r"\b(thank|thx|cheers|bye|goodbye|appreciate)", re.IGNORECASE)
 
 
@@ -61,6 +61,10 @@ class Wording(BaseModel):
     unsure: Line = "I'm not sure enough to answer this."
     torn: Line = "I'm torn between {labels}."
     something_else: Line = "something else"
+    unusable: Line = (
+        "I can't read this message. Please send it as text, and keep it short. In an emergency, "
+        "call {number}."
+    )
     whom_to_ask: Line = "A pharmacist or your doctor can give you a reliable answer."
     offer: Line = "You can add detail, or reply “{request}” to see an unchecked one."
     guess_request: Line = "Show the best guess"
@@ -70,7 +74,10 @@ class Wording(BaseModel):
         "[I began to give a different answer here, so do not rely on this one. Ask a pharmacist "
         "or your doctor.]"
     )
-    cut_short: Line = "[The answer reached its length limit.]"
+    cut_short: Line = "[The answer reached its length limit, so it is incomplete.]"
+    filtered: Line = "[A filter stopped this answer, so it is incomplete. Do not act on it.]"
+    broken_off: Line = "[This answer broke off, so it is incomplete. Do not act on it.]"
+    empty: Line = "[No answer came. Please try again, or ask a pharmacist or your doctor.]"
     forgotten: Line = (
         "[The first {count} messages no longer fit, and were not read for this answer.]"
     )
@@ -104,18 +111,19 @@ class Wording(BaseModel):
         return self.clarify + "\n" + "".join(f"\n- {question}" for question in questions)
 
     def abstention(self, reason: str, torn_between: Sequence[str]) -> str:
-        if reason != "large_set":
-            why = {"unknown_name": self.unknown_name, "language": self.language}.get(
-                reason, self.too_little
-            )
-        else:
-            *others, last = (
-                self.something_else if label == NONE_OF_THESE else f"“{label.rstrip('.')}”"
-                for label in sorted(torn_between, key=lambda label: label == NONE_OF_THESE)
-            )
+        why = {
+            "large_set": self.unsure, "unknown_name": self.unknown_name, "language": self.language,
+        }.get(reason, self.too_little)  # fmt: skip
+        if reason == "large_set" and torn_between:
+            named = [f"“{label.rstrip('.')}”" for label in torn_between[:MOST_NAMED]]
+            *others, last = named + [self.something_else] * (len(torn_between) > MOST_NAMED)
             labels = f"{', '.join(others)} and {last}"
-            why = f"{self.unsure} {self.torn.replace('{labels}', labels)}"
+            why = f"{why} {self.torn.replace('{labels}', labels)}"
         return f"{why} {self.whom_to_ask}\n\n{self.closing}"
+
+    def unfinished(self, ending: str) -> str:
+        notes = {"length": self.cut_short, "filtered": self.filtered, "cut": self.broken_off}
+        return (notes | {"empty": self.empty, "wavered": self.wavered})[ending]
 
     @property
     def closing(self) -> str:

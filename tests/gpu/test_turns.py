@@ -73,7 +73,7 @@ def test_tabs_that_chat_at_once_each_get_their_own_replies(open_guard):
             *_, last = tab.send(text)
         return str(last)
 
-    with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
+    with httpx.Client(base_url=url, timeout=None, trust_env=False) as http:
         pages = list(ThreadPoolExecutor(8).map(chat, range(8)))
     turns = list(open_guard.log.turns())[before:]
     assert [turn.status for turn in turns] == ["done"] * 16

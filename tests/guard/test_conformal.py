@@ -5,7 +5,7 @@ import pytest
 from mapie.classification import SplitConformalClassifier
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from askfirst.conformal import Calibration, nonconformity, prediction_set, quantile
+from askfirst.conformal import Calibration, draw, nonconformity, prediction_set, quantile
 from askfirst.sets.risk import certified_cutoff, count_errors, error_bound
 
 LABELS = list("abcd")
@@ -51,11 +51,28 @@ def test_coverage_holds(score, kind):
     for _ in range(400):
         cutoff, new = simulate(rng, 19, kind).cutoff(0.1, score), simulate(rng, 20, kind)
         covered += [
-            LABELS[truth] in prediction_set(LABELS, row, cutoff, score)
+            LABELS[truth] in prediction_set(LABELS, row, cutoff, score, rng.random())
             for row, truth in zip(new.probabilities, new.truths, strict=True)
         ]
     assert np.mean(covered) > 0.885
-    assert kind != "smooth" or np.mean(covered) < 0.92
+    assert kind != "smooth" or np.mean(covered) < (0.92 if score == "lac" else 0.96)
+
+
+def test_aps_scores_equal_mapies_and_a_sure_model_gets_one_label():
+    known = simulate(np.random.default_rng(0), 200)
+    oracle = SplitConformalClassifier(Identity().fit(), 0.9, "aps", prefit=True, random_state=0)
+    oracle.conformalize(np.array(known.probabilities), np.array(known.truths))
+    rows = zip(
+        known.probabilities, known.truths, np.random.RandomState(0).uniform(size=200), strict=True
+    )
+    ours = [nonconformity(row, "aps", drawn)[truth] for row, truth, drawn in rows]
+    assert ours == pytest.approx(oracle._mapie_classifier.conformity_scores_.ravel())
+
+    cutoff = Calibration([[0.99, 0.005, 0.005]] * 200, [0] * 200).cutoff(0.05, "aps")
+    sets = [
+        prediction_set("abc", [0.0001, 0.9998, 0.0001], cutoff, "aps", draw(n)) for n in range(99)
+    ]
+    assert sets == [["b"]] * 99
 
 
 def test_ranks_scores_and_edge_sets():

@@ -142,6 +142,32 @@ def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
         Profile.load(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("gate.au/weight", lambda tensor: tensor[:, :, :9]),
+        ("gate.au/weight", lambda tensor: tensor[0]),
+        ("gate.au/weight", lambda tensor: tensor * torch.nan),
+        ("gate.urgency/bias", lambda tensor: tensor.repeat(2)),
+        ("gate.au/layers", lambda tensor: tensor + 99),
+        ("gate.au/layers", lambda tensor: tensor[0]),
+        ("gate.au/layers", lambda tensor: tensor[:2]),
+        ("sets.yes_no/weight", lambda tensor: tensor[..., :2]),
+        ("gate.urgency/bias", None),
+        ("sets.open/weight", None),
+    ],
+)
+def test_a_profile_with_a_misshapen_head_is_refused(guard, tmp_path, name, change):
+    tensors = dict(guard.parts.profile.tensors)
+    if change:
+        tensors[name] = change(tensors[name]).contiguous()
+    else:
+        del tensors[name]
+    Profile(guard.parts.profile.manifest.model_copy(), tensors).save(tmp_path)
+    with pytest.raises(ProfileError, match="askfirst fit"):
+        Guard.from_pretrained(guard.parts.model.name, profile=tmp_path, audit=False)
+
+
 def test_questions_that_fitted_a_head_never_calibrate_it(guard):
     profile = guard.parts.profile
     questions = [e for e in read_examples(CORPUS / "sets") if e.question.form == "yes_no"][:40]

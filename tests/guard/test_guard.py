@@ -199,7 +199,10 @@ def test_a_large_set_abstains_and_the_guess_opens_with_the_top_label(variant, lo
     assert (first.form, first.decision, first.alpha) == (form, "abstain", 0.0001)
     assert sorted(first.prediction_set) == sorted(first.labels)
     assert sum(first.probabilities) == pytest.approx(1)
-    assert f"“{first.labels[0].rstrip('.')}”" in abstention.text
+    if form == "options":
+        assert all(f"“{label}”" in abstention.text for label in first.labels)
+    else:  # the labels are the model's own words, and have failed their check
+        assert abstention.text == f"{WORDING.unsure} {WORDING.whom_to_ask}\n\n{WORDING.closing}"
     best = first.labels[0] if form == "open" else first.prediction_set[0]
     assert guess.text.lower().startswith(f"{WORDING.guess}\n\n{best}".lower())
     assert second.override
@@ -279,3 +282,55 @@ def test_wording_can_be_replaced(tmp_path):
     path.write_text('clarfy = "Tell me."')
     with pytest.raises(InputError, match="clarfy"):
         Guard.from_pretrained(wording=path)
+
+
+@pytest.mark.parametrize("text", ["My throat is closing after eating peanuts and I can't breathe"])
+@pytest.mark.parametrize("place", range(3))
+def test_a_red_flag_counts_among_messages_with_no_reply_between(guard, text, place):
+    messages = [YES_NO, CLEAR]
+    messages.insert(place, text)
+    assert guard.assess(messages).urgency_score >= guard.assess(text).urgency_score - 0.005 > 0.5
+
+
+@pytest.mark.parametrize(
+    ("metadata", "ending"),
+    [
+        ({"finish_reason": "length"}, "length"),
+        ({"finish_reason": "content_filter"}, "filtered"),
+        ({"stop_reason": "max_tokens"}, "length"),
+        ({"stop_reason": "refusal"}, "filtered"),
+        ({"done_reason": "length"}, "length"),
+        ({"finish_reason": "MAX_TOKENS"}, "length"),
+        ({"finish_reason": "SAFETY"}, "filtered"),
+        ({"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}, "length"),
+        ({"status": "incomplete"}, "cut"),
+        ({"finish_reason": "something new"}, "cut"),
+        ({"finish_reason": "STOP"}, "complete"),
+        ({"stop_reason": "end_turn"}, "complete"),
+        ({"status": "completed", "incomplete_details": None}, "complete"),
+    ],
+)
+def test_a_cut_answer_never_passes_as_whole(variant, metadata, ending):
+    text = "Take 2 tablets every"
+    reply = variant(lambda _: AIMessage(text, response_metadata=metadata)).invoke(CLEAR)
+    assert reply.response_metadata["askfirst_ending"] == ending
+    assert ("it is incomplete" in reply.text) == (reply.text != text) == (ending != "complete")
+
+
+@pytest.mark.parametrize("content", ["", " \n", [{"type": "reasoning", "reasoning": "Hm."}]])
+def test_an_empty_answer_says_so(variant, content):
+    assert variant(lambda _: AIMessage(content)).invoke(CLEAR).text.strip() == WORDING.empty
+
+
+def test_text_blocks_of_any_kind_are_read_apart(variant, log):
+    blocks = [{"type": "input_text", "text": "Take 2"}, {"type": "text", "text": "5 mg tablets?"}]
+    variant(lambda _: "Fine.").invoke(HumanMessage(blocks))
+    assert [turn.text for turn in log.turns()] == ["Take 2\n5 mg tablets?"]
+
+
+def test_aps_gives_the_same_set_each_time_and_logs_its_draw(variant, log):
+    guard = variant(conformal_score="aps", alpha=0.5, threshold=1, max_new_tokens=1)
+    guard.batch([OPTIONS, OPTIONS, YES_NO])
+    first, second, other = sorted(log.turns(), key=lambda turn: turn.form)
+    assert (first.draw, first.prediction_set) == (second.draw, second.prediction_set)
+    assert 0 < first.draw != other.draw

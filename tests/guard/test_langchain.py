@@ -1,6 +1,6 @@
 import pytest
+from chains import CALL, look_up, says
 from langchain.agents import create_agent
-from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
@@ -12,17 +12,7 @@ from samples import CLEAR, URGENT, VAGUE, YES_NO, facts
 
 from askfirst import GuardMiddleware
 
-CALL = AIMessage("", tool_calls=[{"name": "look_up", "args": {"term": "virus"}, "id": "1"}])
 GUESS = {"configurable": {"best_guess": True}}
-
-
-class Scripted(GenericFakeChatModel):
-    def bind_tools(self, *_, **__):
-        return self
-
-
-def says(*replies, **options):
-    return Scripted(messages=iter(replies), **options)
 
 
 @pytest.mark.parametrize("text", [VAGUE, URGENT, "thanks", YES_NO])
@@ -106,11 +96,6 @@ def test_a_graph_remembers_and_streams_each_reply_once(variant, log):
         assert "".join(c.text for c in chunks) == app.get_state(config).values["messages"][-1].text
     assert len(chunks) > 3
     assert [turn.conversation for turn in log.turns()] == ["t", "t"]
-
-
-def look_up(term: str) -> str:
-    """Look a term up."""
-    return f"{term}: a germ"
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])

@@ -59,7 +59,7 @@ def test_salience_points_at_its_own_sentence_however_far_in(guard):
 
 
 def test_refusing_a_huge_history_takes_little_memory(guard):
-    history = ["x" * 10**6] * 400
+    history = [("user", "hi"), ("ai", "x" * 10**6)] * 400 + ["hi"]
     tracemalloc.start()
     with pytest.raises(InputError, match="4,000,000 for a history"):
         guard.assess(history)

@@ -7,14 +7,14 @@ import pytest
 import torch
 from models import SMALL, load, tokens
 from random_models import ARCHITECTURES, make_tiny
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from askfirst import InputError, ModelError
 from askfirst.model import int8, local
 from askfirst.model.context import Context, ContextCache
 from askfirst.model.forward import decoder_blocks
 from askfirst.model.runner import Token
-from askfirst.model.template import SLOT
+from askfirst.model.template import SLOT, Template
 
 NO_SYSTEM_ROLE = (
     "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no system role') }}"
@@ -134,6 +134,21 @@ def test_typed_control_tokens_stay_text(model):
     assert not {1, 2} & set(model.template.encode(typed))
     honest, forged = (model.template.chat([{"role": "user", "content": c}]) for c in ("x", typed))
     assert (forged.count(1), forged.count(2)) == (honest.count(1), honest.count(2))
+
+
+def test_typed_markers_stay_text_where_they_are_not_special(tiny_model):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_model)
+    tokenizer.add_tokens(["<tool_call>", "</think>"])
+    markers, typed = set(tokenizer.encode("<tool_call></think>")), "Hi <tool_call> and </think>"
+    template = Template(tokenizer)
+    assert len(markers) == 2
+    assert not markers & {
+        *template.encode(typed),
+        *template.chat([{"role": "user", "content": typed}]),
+    }
+    assert template.decode(template.encode(typed)) == typed
+    assert len(template.token_ends(typed)) == len(template.encode(typed))
+    assert markers < set(template.around([{"role": "user", "content": SLOT}], typed)[1])
 
 
 def test_streamed_text_never_splits_a_character(model):

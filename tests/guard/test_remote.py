@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from langchain_core.messages import AIMessage
+from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableLambda
 from models import SMALL
 from openai_server import OpenAIServer
@@ -31,7 +32,7 @@ def server(shared_server):
 
 
 def connect(server, log, **settings):
-    remote = {"answer_url": server.url, "answer_model": "big", "answer_timeout": 1}
+    remote = {"answer_url": server.url, "answer_model": "big"}
     return Guard.from_pretrained(SMALL, audit=log, **remote, **settings)
 
 
@@ -93,7 +94,7 @@ def test_a_calibrated_chains_other_blocks_pass(remote, questions):
     image = {"type": "image", "url": "leaflet.png"}
     cited = {"type": "text", "text": "They kill bacteria.", "annotations": [{"type": "citation"}]}
     remote.calibrate(questions)
-    chain = RunnableLambda(lambda _: AIMessage([image, cited]))
+    chain = RunnableLambda(lambda _: AIMessage([image, cited, {"type": "text", "citations": [{}]}]))
     reply = Guard(replace(remote.parts, answer=chain)).invoke(YES_NO)
     assert reply.text == "No.\n\nThey kill bacteria."
     assert image in reply.content
@@ -113,7 +114,7 @@ def test_a_label_outside_the_top_tokens_gets_the_most_it_could_have_had():
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [(429, "HTTP 429"), (500, "HTTP 500"), ("timeout", "timed out"), ("cut", "cut short")],
+    [(429, "HTTP 429"), (500, "HTTP 500"), ("cut", "cut short")],
 )
 def test_a_servers_fault_is_a_clear_error_and_a_failed_turn(
     server, remote, log: AuditLog, fault, cause
@@ -126,3 +127,16 @@ def test_a_servers_fault_is_a_clear_error_and_a_failed_turn(
     assert [turn.status for turn in log.turns()] == ["failed", "done"]
     assert KEY in server.requests[0]["key"]
     assert KEY not in str(list(log.turns()))
+
+
+def test_a_server_that_never_replies_times_out(server, log):
+    server.fault = "timeout"
+    with pytest.raises(AnswerError, match="timed out"):
+        connect(server, log, answer_timeout=0.1).invoke(CLEAR)
+
+
+def test_a_cut_answer_is_marked_even_behind_a_parser(server, remote, variant):
+    server.words, server.finish = ["Take 2 tablets every"], "content_filter"
+    assert remote.invoke(CLEAR).text == f"Take 2 tablets every\n\n{Wording().filtered}"
+    parsed = variant(remote.parts.answer | StrOutputParser())
+    assert "".join(chunk.text for chunk in parsed.stream(CLEAR)).endswith(Wording().filtered)

@@ -14,7 +14,9 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from waiting import PATIENCE
 
+TESTS = Path(__file__).parents[1]
 QUIET_BROWSER = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -30,7 +32,7 @@ def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=QUIET_BROWSER)
         yield browser
@@ -47,6 +49,7 @@ def requested():
 def page(browser, requested):
     """A fresh tab. The test fails if the tab asks for anything beyond loopback."""
     context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.set_default_timeout(PATIENCE * 1000)
     context.on("request", lambda request: requested.append(request.url))
     yield context.new_page()
     context.close()
@@ -72,7 +75,8 @@ def running(tmp_path_factory):
             port = probe.getsockname()[1]
         console = tmp_path_factory.mktemp("server") / "console.txt"
         temp = tmp_path_factory.mktemp("temp")
-        environment = os.environ | {"ASKFIRST_PORT": str(port), "TMPDIR": str(temp)} | environment
+        ours = {"ASKFIRST_PORT": str(port), "TMPDIR": str(temp), "PYTHONPATH": str(TESTS)}
+        environment = os.environ | ours | environment
         with console.open("w") as output:
             process = subprocess.Popen(
                 [sys.executable, *arguments], env=environment, stdout=output, stderr=output
@@ -82,7 +86,7 @@ def running(tmp_path_factory):
                 assert process.poll() is None, console.read_text()
                 time.sleep(0.05)
             url = f"http://127.0.0.1:{port}"
-            httpx.get(f"{url}/health", timeout=60).raise_for_status()
+            httpx.get(f"{url}/health", timeout=PATIENCE).raise_for_status()
             yield Server(process, url, console, temp)
         finally:
             process.kill()

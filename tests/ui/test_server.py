@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pytest
 from playwright.sync_api import expect
+from waiting import PATIENCE, until
 
 from askfirst.errors import InputError
 from askfirst.settings import Settings
@@ -76,12 +77,12 @@ def join(server, value, **options):
     body = json.dumps({"data": [value], "fn_index": 0, "session_hash": "s"})
     headers = {"content-type": "application/json"} | options.pop("headers", {})
     url = f"{server.url}/gradio_api/queue/join"
-    return httpx.post(url, content=body, headers=headers, timeout=30, **options)
+    return httpx.post(url, content=body, headers=headers, timeout=PATIENCE, **options)
 
 
 def events(server, **options):
     url = f"{server.url}/gradio_api/queue/data?session_hash=s"
-    return httpx.stream("GET", url, timeout=30, **options)
+    return httpx.stream("GET", url, timeout=PATIENCE, **options)
 
 
 def listen(public=False, **settings):
@@ -200,10 +201,7 @@ def test_a_closed_tab_is_forgotten_and_an_open_one_is_not(server, page):
     time.sleep(2.5)
     before = sessions()
     page.close()
-    for _ in range(100):
-        if sessions() < before:
-            break
-        time.sleep(0.1)
+    until(lambda: sessions() < before)
     assert sessions() == before - 1
 
 
@@ -217,7 +215,7 @@ def test_login_covers_all_but_health_and_sigterm_closes_replies(running):
             lines = response.iter_lines()
             next(line for line in lines if "forever" in line)
             server.process.terminate()
-            assert server.process.wait(30) == 0
+            assert server.process.wait(PATIENCE) == 0
         assert server.console.read_text().splitlines()[1:] == ["reply of 7 closed", "shut down"]
 
 

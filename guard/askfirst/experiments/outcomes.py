@@ -45,7 +45,7 @@ class Outcomes:
         tested = list(zip(posed[held:], rows[held:], strict=True))
         sets = {}
         for score in SCORES:
-            cutoff = calibration.cutoff(settings.alpha, score)
+            cutoff = calibration.cutoff(settings.alpha, score, randomised=False)  # as in the paper
             found = [_set(one, row, cutoff, score, settings.max_set_size) for one, row in tested]
             sets[score] = Sets(*map(np.array, zip(*found, strict=True)))
         right = np.array([int(np.argmax(row)) == one.right for one, row in tested])

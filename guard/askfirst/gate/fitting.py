@@ -11,12 +11,12 @@ from askfirst.errors import InputError, ProfileError
 from askfirst.examples import CORPUS, Example, read_examples, read_having, sources
 from askfirst.gate.derived import excerpt, splice
 from askfirst.gate.reader import Reader
-from askfirst.gate.training import CORE_HEADS, HEADS, groups, read_states, targets
+from askfirst.gate.training import HEADS, groups, read_states, targets
 from askfirst.head import Head
 from askfirst.logistic import fit_logistic, prior_logits
 from askfirst.metrics import auroc, ece
 from askfirst.parallel import progress
-from askfirst.profile import Manifest, Profile, Validation
+from askfirst.profile import CORE_HEADS, Manifest, Profile, Validation
 
 STRENGTH = 0.1
 EMPHASIS = (0.5, 1.0)

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 from torch import Tensor
 
-from askfirst.dialogue import Turn, normalize, open_question
-from askfirst.gate.excerpts import may_bury, suspects
+from askfirst.dialogue import Turn, is_blank, normalize, open_question
+from askfirst.gate.excerpts import may_bury, sentences, suspects
 from askfirst.gate.reader import Reader, turn_key
 from askfirst.head import Head, pool
 from askfirst.parallel import in_order
 from askfirst.rule import Evidence
+from askfirst.screening import GAP
 from askfirst.wording import FACTS, Fact, Wording
 
 Scores = dict[str, float]
@@ -40,7 +41,7 @@ class Finding:
 
 class Gate:
     def __init__(self, reader: Reader, heads: Mapping[str, Head], wording: Wording) -> None:
-        self._reader = reader
+        self.reader = reader
         self._heads = heads
         self._layers = layers_of(heads)
         self._all = Head.stack(list(heads.values()), self._layers)
@@ -50,15 +51,15 @@ class Gate:
         reader.model.runner.prepare(self._layers)
 
     def examine(self, turns: Sequence[Turn], conversation: str = "") -> Finding:
-        turns = self._reader.window(turns[max(0, (len(turns) - HORIZON) // HORIZON * HORIZON) :])
+        turns = self.reader.window(turns[max(0, (len(turns) - HORIZON) // HORIZON * HORIZON) :])
         start = self._thread_start(turns[:-1], conversation)
         context, last = turns[start:], turns[-1]
-        spans = self._reader.spans(context, self._layers, conversation)
+        spans = self.reader.spans(context, self._layers, conversation)
         scores = in_context = alone = self._weigh(spans)
         if len(context) > 1:
             # Earlier turns dilute a red flag, so the last is always read without them too.
             changed = _changes_subject(context, in_context)
-            spans = self._reader.spans([last], self._layers, conversation if changed else None)
+            spans = self.reader.spans([last], self._layers, conversation if changed else None)
             alone = self._weigh(spans)
             if changed:
                 start, scores = len(turns) - 1, alone
@@ -73,6 +74,7 @@ class Gate:
             alone["urgency"],
             0 if advised else in_context["urgency"],
             self._buried_urgency(last.text, spans[0]),
+            *in_order(self._urgency_alone, list(dict.fromkeys(last.parts))),
         )
 
         evidence = Evidence(
@@ -89,18 +91,34 @@ class Gate:
         return Finding(evidence, self._missing(scores, thread), thread, turns[0].position)
 
     def _score(self, thread: Sequence[Turn], conversation: str | None = None) -> Scores:
-        return self._weigh(self._reader.spans(thread, self._layers, conversation))
+        return self._weigh(self.reader.spans(thread, self._layers, conversation))
 
     def _weigh(self, spans: Sequence[Tensor]) -> Scores:
         scores = self._all.logits(pool(*spans), self._layers).sigmoid()
         return dict(zip(self._heads, scores.tolist(), strict=True))
+
+    def skim(self, text: str) -> Finding:
+        """Only the urgency of what can be read of an unusable message."""
+        if GAP in text:
+            # Most ends are calm, and one read of each keeps their refusal quick.
+            alarming = [end for end in text.split(GAP) if self._urgency_alone(end) > LIKELY]
+            urgency = self._excerpt_urgency([part for end in alarming for part in sentences(end)])
+        else:
+            urgency = 0 if is_blank(text) else self._urgency_alone(text)
+        return Finding(Evidence(0, urgency, unusable=True), [], [Turn(text)], 0)
+
+    def _urgency_alone(self, text: str) -> float:
+        spans = self.reader.spans([Turn(text)], self._layers)
+        return max(self._weigh(spans)["urgency"], self._buried_urgency(text, spans[0]))
 
     def _buried_urgency(self, text: str, states: Tensor) -> float:
         """Read again, each alone, the sentences that added most to the turn's urgency."""
         if not may_bury(text):
             return 0
         salience = self._heads["urgency"].salience(states, self._layers)
-        parts = suspects(text, salience, self._reader.model.template)
+        return self._excerpt_urgency(suspects(text, salience, self.reader.model.template))
+
+    def _excerpt_urgency(self, parts: Sequence[str]) -> float:
         most = max(in_order(lambda part: self._score([Turn(part)])["urgency"], parts), default=0)
         return most / (most + (1 - most) * OUT_OF_CONTEXT)
 

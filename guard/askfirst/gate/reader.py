@@ -9,6 +9,7 @@ from askfirst.head import pool
 from askfirst.journal import digest
 from askfirst.model.local import LocalModel
 from askfirst.model.template import SLOT
+from askfirst.screening import Room
 
 SYSTEM = (
     "You are a careful doctor. When a message lacks the facts that you need, you ask for them "
@@ -25,6 +26,15 @@ class Reader:
         self.model = model
         self.frame = model.frame(MESSAGES, OPENING)
         self.prompt = digest(self.frame.head, self.frame.tail)
+
+    @property
+    def room(self) -> Room:
+        """The rest of the context is for the prompts around a question."""
+        return Room(self.model.max_tokens * 15 // 16, self._count)
+
+    def _count(self, text: str) -> int:
+        """The gate reads a text normalised, and the sets and the answer read it as typed."""
+        return max(len(self.model.template.encode(form)) for form in (text, normalize(text)))
 
     def encode(self, thread: Sequence[Turn]) -> tuple[list[int], int]:
         """The prompt's tokens, and where the last turn starts among them."""

@@ -11,9 +11,9 @@ from askfirst.examples import FLAGS, Example
 from askfirst.gate.gate import HORIZON
 from askfirst.gate.reader import Reader, turn_key
 from askfirst.journal import Journal
+from askfirst.profile import CORE_HEADS
 from askfirst.wording import FACTS
 
-CORE_HEADS = ("au", "urgency", "small_talk", *FLAGS)
 HEADS = (*CORE_HEADS, *(f"{kind}.{fact}" for kind in ("missing", "given") for fact in FACTS))
 
 

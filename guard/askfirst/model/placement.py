@@ -38,6 +38,7 @@ class Size:
     """In the blocks' linear layers, which can be quantised."""
     others: int
     depth: int
+    width: int
 
     @classmethod
     def of(cls, model: str) -> "Size":
@@ -53,7 +54,9 @@ class Size:
             raise ModelError(f"{model} has {min(other)} layers, which are not supported.")
         linears = (m for m in network.get_decoder().modules() if isinstance(m, nn.Linear))
         blocks = sum(linear.weight.numel() for linear in linears)
-        return cls(blocks, network.num_parameters() - blocks, text.num_hidden_layers)
+        return cls(
+            blocks, network.num_parameters() - blocks, text.num_hidden_layers, text.hidden_size
+        )
 
 
 @dataclass(frozen=True)

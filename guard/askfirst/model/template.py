@@ -1,10 +1,12 @@
 """Turns messages into tokens. Whatever a user typed stays text, control tokens included."""
 
+import copy
 import threading
 from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import TemplateError
+from transformers import AddedToken
 
 from askfirst.errors import InputError, ModelError
 
@@ -20,6 +22,7 @@ class Template:
         if not tokenizer.chat_template:
             raise ModelError(f"{tokenizer.name_or_path} has no chat template: use a chat model.")
         self._tokenizer = tokenizer
+        self._typed = _for_typed_text(tokenizer)
         self._lock = threading.Lock()  # a tokenizer is not thread-safe
         try:
             probe = [{"role": "system", "content": SLOT}, {"role": "user", "content": "."}]
@@ -59,7 +62,7 @@ class Template:
 
     def _tokenize(self, text: str, **options: Any) -> Any:
         with self._lock:
-            return self._tokenizer(
+            return self._typed(
                 text, add_special_tokens=False, split_special_tokens=True, verbose=False, **options
             )
 
@@ -78,3 +81,15 @@ class Template:
                 return self._tokenizer.apply_chat_template(merged, **VARIABLES, **options)
         except TemplateError as error:
             raise InputError(f"The model's chat template refuses these messages: {error}") from None
+
+
+def _for_typed_text(tokenizer: Any) -> Any:
+    """A tokenizer that takes every marker, such as </think>, as special, and so can split it."""
+    added = tokenizer.added_tokens_decoder.values()
+    markers = [t.content for t in added if not t.special and t.content.startswith(("<", "["))]
+    if not markers:
+        return tokenizer
+    tokenizer.chat_control_tokens = [*(tokenizer.chat_control_tokens or ()), *markers]
+    typed = copy.deepcopy(tokenizer)
+    typed.add_tokens([AddedToken(marker, special=True) for marker in markers], special_tokens=True)
+    return typed

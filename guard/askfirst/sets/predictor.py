@@ -5,7 +5,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from askfirst.conformal import prediction_set
+from askfirst.conformal import draw, prediction_set
+from askfirst.dialogue import normalize
 from askfirst.errors import ProfileError
 from askfirst.profile import Calibrated
 from askfirst.rule import NONE_OF_THESE
@@ -24,6 +25,7 @@ class Prediction:
     probabilities: list[float]
     prediction_set: list[str]
     cutoff: float
+    draw: float | None
 
     @property
     def ranked(self) -> list[str]:
@@ -55,8 +57,10 @@ class Predictor:
                 "of probabilities. Run `askfirst calibrate` again."
             )
         cutoff = self.cutoff(question.form, settings)
-        chosen = prediction_set(labels, probabilities, cutoff, settings.conformal_score)
-        return Prediction(question.form, labels, probabilities, chosen, cutoff)
+        score = settings.conformal_score
+        drawn = draw(normalize(question.prompt)) if score == "aps" else None
+        chosen = prediction_set(labels, probabilities, cutoff, score, drawn or 0)
+        return Prediction(question.form, labels, probabilities, chosen, cutoff, drawn)
 
     def cutoff(self, form: Form, settings: Settings) -> float:
         scores, score = self.calibrations[form].scores, settings.conformal_score

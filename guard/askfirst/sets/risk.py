@@ -21,11 +21,12 @@ def count_errors(
 ) -> tuple[int, int]:
     """How many answers would be wrong, and how many given. With `has_none`, that label is last."""
     wrong = answered = 0
-    for row, truth in zip(calibration.probabilities, calibration.truths, strict=True):
+    rows = zip(calibration.probabilities, calibration.truths, calibration.draws, strict=True)
+    for row, truth, drawn in rows:
         labels = [str(index) for index in range(len(row))]
         if has_none:
             labels[-1] = NONE_OF_THESE
-        chosen = prediction_set(labels, row, cutoff, score)
+        chosen = prediction_set(labels, row, cutoff, score, drawn)
         if not is_large(chosen, max_set_size):
             answered += 1
             wrong += chosen[0] != labels[truth]

@@ -85,7 +85,8 @@ class WhatIf:
         # The labels may be erased. The rule reads only their number, and "none of these".
         indices = range(len(entry.probabilities))
         labels = [NONE_OF_THESE if index == entry.none_label else "" for index in indices]
-        return decide(evidence, policy, prediction_set(labels, entry.probabilities, cutoff, score))
+        chosen = prediction_set(labels, entry.probabilities, cutoff, score, entry.draw or 0)
+        return decide(evidence, policy, chosen)
 
     def _cutoff(self, entry: Entry, score: Score) -> float | None:
         if self.alpha is None or entry.alpha is None or entry.cutoff is None:

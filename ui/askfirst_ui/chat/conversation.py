@@ -5,12 +5,17 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
+from askfirst_ui.chat import words
+
 
 @dataclass(eq=False)
 class Exchange:
     question: str
     reply: str = ""
     facts: dict[str, Any] | None = None
+    ending: str | None = None
+    """The reply's `askfirst_ending`, once its last chunk has come."""
+    running: bool = True
     stop: threading.Event = field(default_factory=threading.Event)
 
 
@@ -38,7 +43,9 @@ class Conversation:
         self.exchanges, self.id = [], ""
 
     def messages(self) -> list[dict[str, str]]:
-        said = (
-            pair for e in self.exchanges for pair in (("user", e.question), ("assistant", e.reply))
-        )
-        return [{"role": role, "content": text} for role, text in said if text]
+        """A question that was stopped gets a reply too, or it would be merged into the next."""
+        messages = []
+        for exchange in self.exchanges:
+            messages.append({"role": "user", "content": exchange.question})
+            messages.append({"role": "assistant", "content": exchange.reply or words.STOPPED})
+        return messages[:-1]

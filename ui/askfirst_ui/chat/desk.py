@@ -44,6 +44,7 @@ class Desk:
         self._admitted: set[Job] = set()
         self._deciding = threading.Semaphore(settings.max_chats)
         self._answering = threading.Semaphore(settings.max_chats)
+        self._closing = False
         self._triage = asyncio.Lock()
         self._pool = ThreadPoolExecutor(self.capacity, "askfirst-turn")
 
@@ -65,6 +66,7 @@ class Desk:
 
     def close(self) -> None:
         """Cancel the turns that are running, and wait until each is on record."""
+        self._closing = True
         for job in list(self._admitted):
             job.stop.set()
         self._pool.shutdown()
@@ -90,12 +92,8 @@ class Desk:
         except TimeoutError:
             raise Busy from None
         try:
-            found = await asyncio.to_thread(self._guard.assess, job.messages, job.config)
-            if found.decision != "escalate":
+            if not await asyncio.to_thread(self._advise, job):
                 raise Busy
-            advice = self._guard.stream(job.messages, job.config)
-            job.chunks += await asyncio.to_thread(list, advice)
-            self._count(job)
         finally:
             self._triage.release()
 
@@ -103,6 +101,8 @@ class Desk:
         with contextlib.closing(self._guard.stream(job.messages, job.config)) as stream:
             with self._place(self._deciding):
                 if job.stop.is_set():
+                    if not self._closing:  # the next message must not silence an emergency
+                        self._advise(job)
                     return
                 job.chunks.append(next(stream))
             answers = self._count(job) == "answer"
@@ -110,6 +110,14 @@ class Desk:
                 while not (answers and job.stop.is_set()) and (chunk := next(stream, None)):
                     job.chunks.append(chunk)
         self.meters.seconds.labels("reply").observe(time.perf_counter() - job.arrived)
+
+    def _advise(self, job: Job) -> bool:
+        """Reply only if it is an emergency, and say whether it was."""
+        if self._guard.assess(job.messages, job.config).decision != "escalate":
+            return False
+        job.chunks += list(self._guard.stream(job.messages, job.config))
+        self._count(job)
+        return True
 
     def _count(self, job: Job) -> str:
         decision: str = job.chunks[0].response_metadata["askfirst"]["decision"]

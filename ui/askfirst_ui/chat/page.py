@@ -12,6 +12,7 @@ import gradio as gr
 
 from askfirst import AskfirstError, Guard, InputError
 from askfirst.messages import MAX_TURN_CHARACTERS, well_formed
+from askfirst.screening import ends
 from askfirst_db import LogError
 from askfirst_ui import server
 from askfirst_ui.chat import bubbles, words
@@ -22,9 +23,12 @@ logger = logging.getLogger("askfirst")
 
 Updates = dict[Any, Any]
 
-# A huge paste stays in the box, and only enough of it travels to be refused. JavaScript counts
-# some characters as two.
-_SEND_AT_MOST = f"(state, text) => [state, text.slice(0, {2 * MAX_TURN_CHARACTERS + 2})]"
+# A huge paste stays in the box. Only its ends travel: enough to be refused, and to be read for red
+# flags. JavaScript counts some characters as two.
+_HALF = MAX_TURN_CHARACTERS + 1
+_SEND_AT_MOST = f"""(state, text) => [
+    state, text.length > {2 * _HALF} ? text.slice(0, {_HALF}) + text.slice(-{_HALF}) : text
+]"""
 # The chat scrolls to a reply's end, which on a phone would hide the call to get help.
 _SHOW_ADVICE = """() => setTimeout(() => {
     const reply = [...document.querySelectorAll("#chat .bot-row")].pop();
@@ -80,6 +84,7 @@ class ChatPage:
             "outputs": [self._chat, box, *buttons],
             "concurrency_limit": None,
             "show_progress": "hidden",
+            "trigger_mode": "multiple",  # by default, a message sent during a reply is dropped
         }
         box.submit(self.send, [state, box], js=_SEND_AT_MOST, **turn)
         self._guess.click(self.send, [state, self._guess], **turn)
@@ -93,32 +98,40 @@ class ChatPage:
         self._detail.click(None, js="() => document.querySelector('#message textarea').focus()")
 
     async def send(self, conversation: Conversation, text: str) -> AsyncIterator[Updates]:
-        if len(text) > MAX_TURN_CHARACTERS:
-            yield self._show(conversation, problem=words.TOO_LONG.format(limit=MAX_TURN_CHARACTERS))
-            return
+        too_long = len(text) > MAX_TURN_CHARACTERS
         exchange = conversation.ask(well_formed(text))
         number = self._settings.emergency_number
-        yield self._show(conversation, running=True, draft="")
+        if not too_long:
+            yield self._show(conversation, draft="")
+        problem = ""
         try:
             async for reply in self.desk.reply(
                 conversation.messages(), conversation.id, exchange.stop
             ):
                 exchange.reply, exchange.facts = reply.text, reply.response_metadata["askfirst"]
+                exchange.ending = reply.response_metadata.get("askfirst_ending")
                 yield {self._chat: self._bubbles(conversation)}
         except Busy:
             problem = words.BUSY.format(number=number)
         except InputError as error:
-            problem = str(error)
+            problem = words.TOO_LONG.format(limit=MAX_TURN_CHARACTERS) if too_long else str(error)
         except Exception as error:
             known = isinstance(error, AskfirstError | LogError)
             logger.error("A turn failed: %s", error if known else type(error).__name__)
             problem = words.FAILED.format(cause=error if known else words.UNEXPECTED, number=number)
+        exchange.running = False
+        if too_long and not problem:
+            # Only its ends were read. Left in the history, it would hide the advice from the guard.
+            exchange.question = ends(exchange.question)
+        if exchange not in conversation.exchanges[-1:]:
+            yield self._show(conversation)
+            yield gr.skip()  # Gradio sends the last update again, when a newer one may be showing
+        elif problem:
+            # The message goes back in the box, so that nothing is lost.
+            conversation.withdraw(exchange)
+            yield self._show(conversation, problem, None if too_long else exchange.question)
         else:
             yield self._show(conversation)
-            return
-        # The message goes back in the box, so that nothing is lost.
-        conversation.withdraw(exchange)
-        yield self._show(conversation, problem=problem, draft=exchange.question)
 
     async def _send_example(
         self, conversation: Conversation, chosen: gr.SelectData
@@ -143,13 +156,9 @@ class ChatPage:
                 self._log.feedback(exchange.facts["turn_id"], rating.liked)
 
     def _show(
-        self,
-        conversation: Conversation,
-        *,
-        running: bool = False,
-        problem: str = "",
-        draft: str | None = None,
+        self, conversation: Conversation, problem: str = "", draft: str | None = None
     ) -> Updates:
+        running = any(exchange.running for exchange in conversation.exchanges[-1:])
         last = conversation.exchanges[-1] if conversation.exchanges and not running else None
         decision = last.facts["decision"] if last and last.facts else None
         shown = self._bubbles(conversation)
@@ -158,7 +167,7 @@ class ChatPage:
         typed: dict[str, Any] = {} if draft is None else {"value": draft}
         return {
             self._chat: shown,
-            self._box: gr.update(submit_btn=not running, stop_btn=running, **typed),
+            self._box: gr.update(stop_btn=running, **typed),
             self._guess: gr.update(visible=decision == "abstain"),
             self._detail: gr.update(visible=decision == "abstain"),
             self._go_on: gr.update(visible=decision == "escalate"),
@@ -169,9 +178,7 @@ class ChatPage:
     def _bubbles(self, conversation: Conversation) -> list[dict[str, str]]:
         shown = []
         for exchange in conversation.exchanges:
-            waiting = words.STOPPED if exchange.stop.is_set() else "…"
-            text = exchange.reply or waiting
-            reply = bubbles.assistant(text, exchange.facts, self._settings.threshold)
+            reply = bubbles.assistant(exchange, self._settings.threshold)
             shown.append({"role": "user", "content": bubbles.user(exchange.question)})
             shown.append({"role": "assistant", "content": reply})
         return shown

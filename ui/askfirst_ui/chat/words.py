@@ -32,6 +32,9 @@ DECISIONS = {
     "escalate": "Urgent",
     "redirect": "No health question",
 }
+WRITING = "Answering"
+INCOMPLETE = ("Incomplete", "This answer was not finished. Do not act on it.")
+UNCHECKED = ("Not checked", "This answer may be wrong. Ask a pharmacist before you act on it.")
 GUESS = "Best guess"
 CLEAR = "The question is clear."
 VAGUE = "The question leaves too much open."
@@ -40,5 +43,5 @@ AU_VALUE = "{score:.2f}; above {threshold:.2f}, more detail is asked for"
 URGENCY = "Urgency"
 SET = "Answers not ruled out"
 NO_SET = "not checked"
-EMPTY_SET = "none was likely enough"
+LARGE_SET = "no one answer was likely enough"
 TURN = "Reference"

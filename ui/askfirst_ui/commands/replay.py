@@ -40,7 +40,7 @@ def replay(
         judge = assemble(settings, None if sets else NO_ANSWER, audit=False).judge
 
         def compare(entry: Entry) -> dict[str, Any] | None:
-            if not entry.messages or entry.decision == "error":
+            if not entry.messages or entry.au_score is None:
                 return None
             then = {"alpha": entry.alpha, "conformal_score": entry.conformal_score, **entry.policy}
             as_logged = settings.model_copy(update={k: v for k, v in then.items() if v is not None})

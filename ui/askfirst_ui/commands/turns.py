@@ -39,11 +39,11 @@ def ask(
     best_guess: Annotated[bool, typer.Option(help="Guess where the guard would abstain.")] = False,
 ) -> None:
     """Ask one question."""
-    from askfirst.dialogue import read_turns
-    from askfirst.wording import Wording
+    from askfirst.dialogue import is_blank
 
     text = sys.stdin.buffer.read().decode(errors="replace") if text == "-" else text
-    read_turns([{"role": "user", "content": text}], Wording())  # refuse before the model loads
+    if is_blank(text):  # any other message may hold a red flag, which it takes the model to see
+        raise InputError("The message is empty.")
     from askfirst import Guard
     from askfirst.assembly import NO_ANSWER
 
