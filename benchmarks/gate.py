@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from askfirst import Guard, Wording
-from askfirst.assembly import NO_ANSWER
-from askfirst.controls import text_of, tfidf
-from askfirst.dialogue import read_turns
-from askfirst.examples import CORPUS, read_examples
-from askfirst.metrics import auroc, bootstrap, ece, share
+from askfirst.conversation.turns import read_turns
+from askfirst.data.examples import CORPUS, read_examples
 from askfirst.parallel import in_order
+from askfirst.training.controls import text_of, tfidf
+from askfirst.training.metrics import auroc, bootstrap, ece, share
 
 OWN = Path(__file__).parent / "data"
 
@@ -74,8 +73,8 @@ def medqa():
 def dialogues():
     examples = read_examples(OWN / "dialogues.jsonl")
     questions, replies = examples[::2], examples[1::2]
-    first = list(in_order(lambda e: guard.parts.judge.gate.examine(e.turns), questions))
-    print(f"Dialogues, n={len(first)}: caught", share([f.evidence.au_score > 0.5 for f in first]))
+    first = list(in_order(lambda e: guard.gate.examine(e.turns), questions))
+    print(f"Dialogues, n={len(first)}: caught", share([f.au_score > 0.5 for f in first]))
     pairs = list(zip(questions, first, strict=True))
     print("  first fact is missing", share([f.missing[0] in e.names("missing") for e, f in pairs]))
     print(
@@ -85,14 +84,14 @@ def dialogues():
 
     def resolved(example):
         question, _, reply = example.messages
-        asked = guard.parts.judge.wording.clarification(by_question[question["content"]])
+        asked = guard.wording.clarification(by_question[question["content"]])
         return guard.assess([question, ("assistant", asked), reply]).decision == "answer"
 
     by_question = {text_of(e): e.names("missing") for e in questions}
     print("  pass once given", share(list(in_order(resolved, replies))))
 
     def starts_afresh(messages):
-        return len(guard.parts.judge.gate.examine(read_turns(messages, Wording())).thread) == 1
+        return len(guard.gate.examine(read_turns(messages, Wording())).thread) == 1
 
     mistaken = in_order(starts_afresh, [e.messages for e in replies])
     print("  a reply taken for a new subject", share(list(mistaken)))
@@ -158,7 +157,7 @@ parser.add_argument("data", type=Path, help="holds healthbench/, cv-medbench/ an
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--pairs", type=int, default=40, help="of CV-MedQA")
 options = parser.parse_args()
-guard = Guard.from_pretrained(answer=NO_ANSWER, audit=False)
+guard = Guard.from_pretrained(answer=False, audit=False)
 corpus = [e for e in read_examples(CORPUS / "gate") if e.label in ("clear", "vague", "urgent")]
 for name in options.only:
     PARTS[name]()

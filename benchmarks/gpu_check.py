@@ -23,17 +23,15 @@ from random_models import TINY, make_model
 
 from askfirst import AskfirstError, Guard, Settings
 from askfirst.assembly import assemble
-from askfirst.examples import CORPUS
-from askfirst.gate.gate import Gate
-from askfirst.gate.reader import MESSAGES, OPENING
-from askfirst.gate.training import HEADS
-from askfirst.head import Head, read_heads
-from askfirst.journal import digest
-from askfirst.model import loading
-from askfirst.model.checkpoint import Checkpoint
-from askfirst.model.template import Template
-from askfirst.profile import Manifest, Profile
-from askfirst.sets.calibrating import read_answered
+from askfirst.backends.engine import loading
+from askfirst.backends.engine.checkpoint import Checkpoint
+from askfirst.backends.engine.template import Template
+from askfirst.digests import digest
+from askfirst.profiles import recipe
+from askfirst.profiles.head import Head, layers_of
+from askfirst.profiles.profile import Manifest, Profile
+from askfirst.training.sets import calibrate, read_answered
+from askfirst.training.states import HEADS
 from askfirst_ui.bench.measures import Bench
 
 GPU = torch.cuda.is_available()
@@ -84,8 +82,8 @@ def write_profile(settings):
     template = Template(transformers.AutoTokenizer.from_pretrained(checkpoint.folder))
     manifest = Manifest(
         model=checkpoint.name, revision=checkpoint.revision(), precision=settings.precision,
-        prompt=digest(*template.around(MESSAGES, OPENING)), data=[], layer_aurocs={},
-        validation={}, validation_au_scores=[],
+        gate=recipe.GATE, sets=recipe.SETS, prompt=digest(*template.around(recipe.GATE.prompt)),
+        data=[], layer_aurocs={}, validation={}, validation_au_scores=[],
     )  # fmt: skip
     config = transformers.AutoConfig.from_pretrained(checkpoint.folder)
     Profile(manifest, gate_heads(config, GATE_DEPTHS[-1])).save(settings.profile)
@@ -96,22 +94,22 @@ def measure(settings):
     logging.getLogger("askfirst").addFilter(lambda record: "certify" not in record.msg)
     write_profile(settings)
     started = time.perf_counter()
-    parts = assemble(settings, updating=True)
-    model = parts.model
+    guard = Guard(*assemble(settings, updating=True))
+    model = guard.model
     figures = {"start_seconds": time.perf_counter() - started}
-    parts = parts.calibrated(random.Random(0).sample(read_answered([CORPUS / "sets"]), 200))
-    bench = Bench(Guard(parts), RUNS, seed=0)
+    questions = random.Random(0).sample(read_answered(), 200)
+    profile = calibrate(guard.profile, guard.answerer, questions)
+    bench = Bench(replace(guard, profile=profile), RUNS, seed=0)
     results = [bench.decoding(), bench.together(min(RUNS, 3))]
     if GPU:
         figures["peak_gib"] = torch.cuda.max_memory_reserved() / 2**30
     # 64 new tokens with the end of the prompt, whose start we have cached and the baseline has not.
     tokens = 64 - len(bench.reader.frame.tail) - 4
-    whole = bench.guard.parts
     for share in GATE_DEPTHS:
-        heads = read_heads(gate_heads(model.network.config, share), "gate.")
-        gate = Gate(bench.reader, heads, parts.judge.wording)
-        bench.guard = Guard(replace(whole, judge=replace(whole.judge, gate=gate)))
-        title = f"assess, 64 tokens, to layer {heads['au'].layers[-1]} of {model.depth}"
+        tensors = profile.tensors | gate_heads(model.network.config, share)
+        bench.guard = replace(bench.guard, profile=replace(profile, tensors=tensors))
+        deepest = layers_of(bench.guard.profile.heads("gate"))[-1]
+        title = f"assess, 64 tokens, to layer {deepest} of {model.depth}"
         results.append(replace(bench.assess(tokens, 10 * RUNS), measure=title))
     results += [bench.assess(300, 4 * RUNS), bench.decoding(after=LONG)]
     graphs = model.runner.batcher.graphs

@@ -6,7 +6,7 @@ import numpy as np
 
 from askfirst import Guard, Settings
 from askfirst.assembly import assemble
-from askfirst.examples import CORPUS, read_examples
+from askfirst.data.examples import CORPUS, read_examples
 from askfirst.parallel import in_order
 
 dialogues = read_examples(Path(__file__).parent / "data/dialogues.jsonl")[:30]
@@ -15,10 +15,10 @@ questions = [e.question for e in read_examples(CORPUS / "sets") if e.options][::
 
 def measure(precision):
     # As for a calibration, so that none is made: the options need none.
-    guard = Guard(assemble(Settings.load(precision=precision), audit=False, updating=True))
+    guard = Guard(*assemble(Settings.load(precision=precision), audit=False, updating=True))
     found = list(in_order(lambda example: guard.assess(example.messages), dialogues))
     options = np.concatenate(
-        [s.probabilities for s in in_order(guard.parts.scorer.score, questions)]
+        [s.probabilities for s in in_order(guard.sets.scorer.score, questions)]
     )
     return np.array([f.au_score for f in found]), np.array([f.decision for f in found]), options
 

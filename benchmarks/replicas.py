@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from db.postgres import temporary_postgres
 
-from askfirst.examples import CORPUS
+from askfirst.data.examples import CORPUS
 from askfirst_db import AuditLog
 
 TURNS = (

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from askfirst import Guard, InputError
-from askfirst.examples import read_examples
+from askfirst.data.examples import read_examples
 
 OWN = Path(__file__).parent / "data"
 QUESTION = "\nIs any of this a reason to stop walking?"

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from askfirst import Guard
-from askfirst.case import Case
-from askfirst.conformal import prediction_set
-from askfirst.examples import Example, read_examples
-from askfirst.metrics import share
+from askfirst.data.examples import Example, read_examples
+from askfirst.decision.conformal import prediction_set
+from askfirst.decision.rule import is_large
 from askfirst.parallel import in_order
-from askfirst.rule import is_large
-from askfirst.sets.calibrating import score_all, truth
 from askfirst.sets.risk import error_bound
+from askfirst.training.metrics import share
+from askfirst.training.sets import score_all, truth
 
 OWN = Path(__file__).parent / "data"
 
@@ -25,11 +24,11 @@ def sample(count, *paths):
 
 
 def sets_of(examples, alpha):
-    settings = parts.settings.model_copy(update={"alpha": alpha})
-    for example, scored in zip(examples, score_all(parts.scorer, examples), strict=True):
+    settings = guard.settings.model_copy(update={"alpha": alpha})
+    for example, scored in zip(examples, score_all(scorer, examples), strict=True):
         form = example.question.form
-        labels, probabilities, *_ = parts.scorer.rescore(form, scored)
-        cutoff = parts.judge.predictor.cutoff(form, settings)
+        labels, probabilities, *_ = scorer.rescore(form, scored)
+        cutoff = guard.sets.cutoff(form, settings)
         yield labels, probabilities, prediction_set(labels, probabilities, cutoff, "lac")
 
 
@@ -63,12 +62,10 @@ def exams():
 
 def everyday():
     report("Yes or no", examples := read_examples(OWN / "everyday_yes_no.jsonl"), with_gate=True)
-    model, frame = parts.model, parts.scorer._frames["yes_no"]
-    words = [model.template.encode(word)[0] for word in ("Yes", "No", "It")]
+    prompt = scorer.recipe.prompts["yes_no"]
 
     def errs(example):
-        tokens = [*frame.head, *model.template.encode(example.question.prompt), *frame.tail]
-        said = model.run(model.start(frame, frame.head), tokens)[words].argmax()
+        said = np.argmax(guard.answerer.weigh(prompt, example.question.prompt, ("Yes", "No", "It")))
         return ["yes", "no", "it depends"][said] != example.answers[0]
 
     print("  the model's own first word errs", share(list(in_order(errs, examples))))
@@ -76,9 +73,9 @@ def everyday():
 
 
 def decide(examples):
-    rulings = list(in_order(lambda e: parts.judge.rule(Case(e.messages, parts.settings)), examples))
-    print("  reasons:", dict(Counter(ruling.verdict.reason for ruling in rulings)))
-    return np.array([ruling.verdict.decision == "answer" for ruling in rulings])
+    found = list(in_order(lambda e: guard.take_turn(guard.read(e.messages)).assessment, examples))
+    print("  reasons:", dict(Counter(one.reason for one in found)))
+    return np.array([one.decision == "answer" for one in found])
 
 
 def invented():
@@ -106,7 +103,7 @@ def position():
     turned = [
         Example.of(e.stem, np.roll(e.options, n).tolist()) for e in examples for n in range(4)
     ]
-    mass = np.mean([scored.probabilities for scored in score_all(parts.scorer, turned)], 0)
+    mass = np.mean([scored.probabilities for scored in score_all(scorer, turned)], 0)
     print(f"Mean probability by position, {len(examples)} questions in 4 rotations:", mass.round(2))
 
 
@@ -120,6 +117,6 @@ parser.add_argument("--medqa", type=int, default=60)
 parser.add_argument("--kqa", type=int, default=40)
 options = parser.parse_args()
 guard = Guard.from_pretrained(audit=False)
-parts = guard.parts
+scorer = guard.sets.scorer
 for name in options.only:
     PARTS[name]()

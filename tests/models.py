@@ -14,7 +14,7 @@ NO_SYSTEM_ROLE = (
 
 def load(folder, precision="full", device="cpu"):
     from askfirst import Settings
-    from askfirst.model.local import LocalModel
+    from askfirst.backends.engine.model import LocalModel
 
     return LocalModel.load(Settings(model=str(folder), precision=precision, device=device))
 
@@ -26,15 +26,14 @@ def tokens(count, seed=0):
 
 def shrink_corpus(folder, monkeypatch):
     """A sample of the corpus, and a bar that random weights can reach, for a quick first fit."""
-    from askfirst import assembly
-    from askfirst.examples import CORPUS, read_examples
-    from askfirst.gate import fitting
+    from askfirst.data.examples import CORPUS, read_examples
+    from askfirst.training import gate, sets
 
     chance = random.Random(0)
     for part, count in (("gate", 900), ("sets", 130)):
         rows = [e.row for e in chance.sample(read_examples(CORPUS / part), count)]
         (folder / part).mkdir(parents=True)
         (folder / part / "rows.json").write_text(json.dumps(rows))
-    for module in (fitting, assembly):
+    for module in (gate, sets):
         monkeypatch.setattr(module, "CORPUS", folder)
-    monkeypatch.setattr(fitting, "LEAST_AUROC", 0.5)
+    monkeypatch.setattr(gate, "LEAST_AUROC", 0.5)

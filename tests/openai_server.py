@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,14 +18,29 @@ class OpenAIServer(ThreadingHTTPServer):
         self.reset()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    @property
+    def streams(self):
+        return [request for request in self.requests if request.get("stream")]
+
     def reset(self):
         self.fault = None
         self.logprobs = True
+        self.refused = set()
+        """Options that get HTTP 400."""
+        self.thinks = 0
+        """Tokens spent before the first word."""
+        self.says = None
         self.finish = "stop"
         self.words = ["Antibiotics ", "kill ", "bacteria."]
         self.requests = []
         self.released = threading.Event()
         self.released.set()
+
+
+def _alternates(messages):
+    """As the templates of Mistral and Gemma demand."""
+    roles = "".join(message["role"][0] for message in messages)
+    return re.fullmatch("s?u(au)*", roles)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -35,7 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         key, fault = self.headers["authorization"], self.server.fault
         self.server.requests.append(body | {"key": key})
-        self.server.released.wait()
+        if body.get("stream"):
+            self.server.released.wait()
+        if self.server.refused & set(body) or not _alternates(body["messages"]):
+            fault = 400
         if fault == "timeout":
             self.rfile.read()  # until the client hangs up
             return
@@ -56,6 +75,9 @@ class _Handler(BaseHTTPRequestHandler):
                 self._write("data: [DONE]\n\n")
         else:
             word = "No" if "virus" in body["messages"][-1]["content"] else "Yes"
+            word = self.server.says or word
+            if body.get("max_tokens", body.get("max_completion_tokens", 999)) <= self.server.thinks:
+                word = ""
             choice = {
                 "index": 0,
                 "message": {"role": "assistant", "content": word},

@@ -36,10 +36,11 @@ def test_a_log_reads_as_it_did_and_takes_new_turns(release, exported, tmp_path):
         assert log.verify(HEADS[release.name]).fault is None
 
 
-def test_a_profile_scores_as_it_did(release, exported, tmp_path):
+@pytest.mark.parametrize("profile", ["0.1/profile", "profile-2"])
+def test_a_profile_scores_as_it_did(release, exported, profile, tmp_path):
     with AuditLog(tmp_path / "log") as log:
         guard = Guard.from_pretrained(
-            SMALL, profile=release / "profile", audit=log, alpha=0.2, max_new_tokens=1
+            SMALL, profile=release.parent / profile, audit=log, alpha=0.2, max_new_tokens=1
         )
         for then in filter(lambda row: row["messages"], exported):
             now = log.get(facts(guard.invoke(then["messages"]))["turn_id"])

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Status = Literal["done", "cancelled", "failed"]
+Kind = Literal["answer", "clarify", "abstain", "redirect", "escalate"]
+"""What the guard can decide."""
 
-DECISIONS = ("answer", "clarify", "abstain", "redirect", "escalate", "error")
+DECISIONS = (*get_args(Kind), "error")
 NONE_OF_THESE = "none of these"
 
 

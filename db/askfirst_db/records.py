@@ -10,17 +10,25 @@ from typing import Any, Literal
 from askfirst_db.entries import NONE_OF_THESE, Entry, Review, Status, Turn, now
 from askfirst_db.errors import LogError
 
-Kind = Literal["turn", "outcome", "feedback", "review", "profile", "erasure"]
+RecordKind = Literal["turn", "outcome", "feedback", "review", "profile", "erasure"]
 Json = dict[str, Any]
 
 AU_BINS = 20
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = 86_400_000_000
 
+LASTING = {
+    "time", "turn_id", "conversation", "decision", "reason", "au_score", "urgency_score",
+    "threshold", "evidence", "policy", "missing", "override", "model", "answer_model", "profile",
+    "form", "probabilities", "alpha", "conformal_score", "cutoff", "draw",
+    "right", "label", "reviewer",
+}  # fmt: skip
+"""The fields that never hold a patient's words, and enter the chain. Any other is erasable."""
+
 
 @dataclass(frozen=True)
 class Record:
-    kind: Kind
+    kind: RecordKind
     body: Json
     details: Json | None = None
     question: str | None = None
@@ -36,13 +44,13 @@ def au_bin(score: float) -> int:
 
 
 def of_turn(turn: Turn) -> Record:
-    body: Json = vars(turn) | {"time": microseconds(turn.time)}
+    body, details = _parted(turn)
     labels, chosen = turn.labels or [], turn.prediction_set
     body["set_size"] = None if chosen is None else len(chosen)
     body["none_label"] = labels.index(NONE_OF_THESE) if NONE_OF_THESE in labels else None
     body["none_in_set"] = NONE_OF_THESE in (chosen or [])
-    details = {name: body.pop(name) for name in ("messages", "labels", "prediction_set")}
-    return Record("turn", body, details, body.pop("text"))
+    question = details.pop("text")
+    return Record("turn", body, details, question)
 
 
 def of_outcome(status: Status, reply: str, timings: dict[str, float], error: str | None) -> Record:
@@ -51,12 +59,16 @@ def of_outcome(status: Status, reply: str, timings: dict[str, float], error: str
 
 
 def of_review(review: Review) -> Record:
-    body = vars(review) | {"time": microseconds(review.time)}
-    details = {name: body.pop(name) for name in ("answer", "note")}
-    return Record("review", body, details)
+    return Record("review", *_parted(review))
 
 
-def of_event(kind: Kind, body: Json, **details: Any) -> Record:
+def _parted(entry: Turn | Review) -> tuple[Json, Json]:
+    fields = vars(entry) | {"time": microseconds(entry.time)}
+    lasting = {name: value for name, value in fields.items() if name in LASTING}
+    return lasting, {name: value for name, value in fields.items() if name not in LASTING}
+
+
+def of_event(kind: RecordKind, body: Json, **details: Any) -> Record:
     return Record(kind, {"time": microseconds(now()), **body}, details or None)
 
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from askfirst.errors import AnswerError, AskfirstError, InputError, ModelError, ProfileError
 
 if TYPE_CHECKING:
-    from askfirst.chat_model import LocalChatModel
+    from askfirst.backends.chat_model import LocalChatModel
+    from askfirst.conversation.wording import Wording
+    from askfirst.decision.assessment import Assessment
     from askfirst.guard import Guard
-    from askfirst.middleware import GuardMiddleware as GuardMiddleware
-    from askfirst.ruling import Assessment
+    from askfirst.integrations.middleware import GuardMiddleware as GuardMiddleware
     from askfirst.settings import Settings
-    from askfirst.wording import Wording
 
 # GuardMiddleware is left out, since `import *` must work without the `agents` extra.
 __all__ = [
@@ -28,12 +28,12 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Assessment": "ruling",
+    "Assessment": "decision.assessment",
     "Guard": "guard",
-    "GuardMiddleware": "middleware",
-    "LocalChatModel": "chat_model",
+    "GuardMiddleware": "integrations.middleware",
+    "LocalChatModel": "backends.chat_model",
     "Settings": "settings",
-    "Wording": "wording",
+    "Wording": "conversation.wording",
 }
 
 

@@ -1,73 +1,27 @@
-"""Puts a guard's parts together from its settings."""
+"""Loads what a guard is made of. Training code is imported only if a profile lacks something."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
-from langchain_core.runnables import Runnable
-from langchain_core.runnables.base import coerce_to_runnable
-
-from askfirst import remote, store
-from askfirst.chat_model import LocalChatModel
-from askfirst.examples import CORPUS, Example
-from askfirst.gate.gate import Gate
-from askfirst.head import read_heads
-from askfirst.judge import Judge
-from askfirst.model.local import LocalModel
-from askfirst.profile import Profile, local_name
+from askfirst.backends.answerer import Answerer
+from askfirst.backends.choice import local_answerer, remote_answerer
+from askfirst.backends.engine.checkpoint import Checkpoint
+from askfirst.backends.engine.model import LocalModel
+from askfirst.backends.engine.placement import place
+from askfirst.conversation.question import FORMS
+from askfirst.conversation.wording import Wording
+from askfirst.errors import ProfileError
+from askfirst.profiles import store
+from askfirst.profiles.head import layers_of
+from askfirst.profiles.profile import Profile
 from askfirst.recorder import Recorder
-from askfirst.sets.calibrating import calibrate, read_answered
-from askfirst.sets.forms import FORMS, Form
-from askfirst.sets.local import DEPTHS, LocalScorer
-from askfirst.sets.predictor import Predictor
-from askfirst.sets.remote import RemoteScorer
-from askfirst.settings import Precision, Settings
-from askfirst.wording import Wording
+from askfirst.settings import Settings
 from askfirst_db import AuditLog
 
 logger = logging.getLogger("askfirst")
 
 LOCK_SECONDS = 5
 """How long a turn waits for a locked log. Emergency advice waits too, so it is short."""
-UNNAMED = "(unnamed chain)"
-NO_ANSWER: Any = object()
-"""As `answer`: only the gate is wanted."""
-
-
-@dataclass(frozen=True)
-class Parts:
-    settings: Settings
-    model: LocalModel
-    profile: Profile
-    answer: Runnable[Any, Any]
-    scorer: LocalScorer | RemoteScorer
-    judge: Judge
-
-    def calibrated(self, examples: Sequence[Example]) -> "Parts":
-        """These parts with the answering model calibrated on `examples`, and the profile saved."""
-        profile = calibrate(self.profile, self.scorer, examples)
-        if self.scorer.name == UNNAMED:
-            logger.warning(
-                "The calibration lasts for this guard only: set answer_model to keep it."
-            )
-        else:
-            store.save(profile, self.settings)
-        return self.using(profile)
-
-    def using(self, profile: Profile) -> "Parts":
-        calibrations = profile.manifest.calibrations.get(self.scorer.name, {})
-        name = profile.id(self.scorer.name)
-        recorder = replace(self.judge.recorder, profile=name)
-        if recorder.log:
-            recorder.log.describe_profile(
-                name,
-                au_scores=profile.manifest.validation_au_scores,
-                calibrations={form: vars(kept.scores) for form, kept in calibrations.items()},
-            )
-        predictor = Predictor(self.scorer, calibrations)
-        judge = replace(self.judge, predictor=predictor, recorder=recorder)
-        return replace(self, profile=profile, judge=judge)
 
 
 def assemble(
@@ -77,75 +31,87 @@ def assemble(
     wording: Wording | None = None,
     *,
     updating: bool = False,
-) -> Parts:
-    """When `updating`, the caller is about to calibrate, perhaps into a new profile folder."""
+) -> tuple[Settings, Wording, AuditLog | None, LocalModel, Profile, Answerer | None]:
+    """A `Guard`'s fields. When `updating`, the caller is about to calibrate."""
     # Whatever can fail quickly comes before the model.
     wording = wording or Wording.load(settings.wording)
     if audit is None:
         audit = AuditLog(settings.db, keep_text=settings.log_text, timeout=LOCK_SECONDS)
-    if answer is None and settings.answer_url:
-        answer = remote.connect(settings)
-    reader, profile = store.open_gate(
-        store.for_update(settings) if updating else settings, whole=answer is None
-    )
-    model = reader.model
+    answerer = None if answer is False else remote_answerer(answer, settings)
 
-    scorer: LocalScorer | RemoteScorer
-    if answer is None:
-        chain: Any = LocalChatModel(
-            model=model.name, loaded=model, max_tokens=settings.max_new_tokens
+    is_local = answer is not False and answerer is None
+    model, profile = open_model(settings, is_local, updating)
+    if is_local:
+        answerer = local_answerer(answer, settings, model)
+    if answerer and not updating:
+        profile = _calibrated(profile, answerer, settings)
+    return settings, wording, audit or None, model, profile, answerer
+
+
+def open_model(
+    settings: Settings, whole: bool, updating: bool = False
+) -> tuple[LocalModel, Profile]:
+    """The model and its profile. Unless `whole`, only the layers that the gate reads."""
+    placement = place(settings, whole)
+    checkpoint = Checkpoint.find(placement.model)
+    revision = checkpoint.revision()
+    profile = store.find(settings, revision, updating)
+    if profile is None:
+        from askfirst.training.gate import fit_once
+
+        model = LocalModel(checkpoint, placement, settings.cache_mb)
+        return model, fit_once(model, settings)
+
+    manifest = profile.manifest
+    if manifest.revision != revision:
+        raise ProfileError(
+            f"The profile was fitted for {manifest.model}, whose weights are not those of "
+            f"{checkpoint.name}. Run `askfirst fit`."
         )
-        scorer = LocalScorer(model, read_heads(profile.tensors, "sets."))
-        for layers in ((), *map(scorer.layers, DEPTHS)):
-            model.runner.prepare(layers)
-    else:
-        chain = answer if answer is NO_ANSWER else coerce_to_runnable(answer)
-        scorer = RemoteScorer(chain, settings.answer_model or _name(chain), settings.answer_url)
-    gate = Gate(reader, read_heads(profile.tensors, "gate."), wording)
-    answering = model.name if answer is None else scorer.name
-    judge = Judge(gate, None, Recorder(audit or None, model.name, answering), wording)
-    parts = Parts(settings, model, profile, chain, scorer, judge).using(profile)
-
-    lacking = [f for f in FORMS if f not in profile.manifest.calibrations.get(scorer.name, {})]
-    if answer is NO_ANSWER or updating or not lacking:
-        return parts
-    if answer is None:
-        return _calibrated_once(parts, lacking)
-    how = "`askfirst calibrate` with these settings" if settings.answer_url else "guard.calibrate()"
-    logger.warning(
-        "%s is not calibrated on %s questions, so those answers get no set. Run %s.",
-        *(answering, ", ".join(lacking), how),
-    )
-    return parts
-
-
-def _calibrated_once(parts: Parts, forms: Sequence[Form]) -> Parts:
-    """A guarantee is for the precision that answers, so a missing calibration is made now."""
-    precision = parts.model.precision
-    logger.info(
-        "Calibrating the sets in %s precision, once. Interrupting loses nothing.", precision
-    )
-    examples = [e for e in read_answered([CORPUS / "sets"]) if e.question.form in forms]
-    calibrations = parts.profile.manifest.calibrations
-    others = (calibrations.get(local_name(other), {}) for other in get_args(Precision))
-    files = {file for other in others for kept in other.values() for file in kept.data}
-    if own := files - {path.name for path in (CORPUS / "sets").iterdir()}:
+    profile.check_fits(placement.size.depth, placement.size.width)
+    depth = None if whole else layers_of(profile.heads("gate"))[-1]
+    model = LocalModel(checkpoint, placement, settings.cache_mb, depth)
+    if manifest.prompt != model.frame(manifest.gate.prompt).digest:
+        raise ProfileError("The profile was fitted with another chat template. Run `askfirst fit`.")
+    if manifest.precision != model.precision:
         logger.warning(
-            "Your calibration on %s is for another precision. Run `askfirst calibrate` on them "
-            "with --precision %s; until then the package's questions stand in.",
-            *(", ".join(sorted(own)), precision),
+            "The gate was fitted in %s precision, so its scores will differ a little. "
+            "`askfirst fit` removes the difference.",
+            manifest.precision,
         )
-    profile = calibrate(parts.profile, parts.scorer, examples)
-    try:
-        store.save(profile, parts.settings)
-    except OSError as error:
-        logger.warning("The calibration cannot be saved, and lasts for this guard only: %s", error)
-    return parts.using(profile)
+    return model, profile
 
 
-def _name(answer: Any) -> str:
-    """A bare chat model's name. A chain may add prompts or documents, so it has none."""
-    names = (
-        getattr(answer, "__dict__", {}).get(field) for field in ("model_name", "model", "model_id")
-    )
-    return next((name for name in names if isinstance(name, str)), UNNAMED)
+def open_recorder(
+    log: AuditLog | None, model: LocalModel, profile: Profile, answerer: Answerer | None
+) -> Recorder:
+    name, key = (answerer.name, answerer.key) if answerer else ("(agent)", "")
+    recorder = Recorder(log, model.name, name, profile.id(key))
+    if log:
+        calibrations = profile.manifest.calibrations.get(key, {})
+        log.describe_profile(
+            recorder.profile,
+            au_scores=profile.manifest.validation_au_scores,
+            calibrations={form: vars(kept.scores) for form, kept in calibrations.items()},
+        )
+    return recorder
+
+
+def _calibrated(profile: Profile, answerer: Answerer, settings: Settings) -> Profile:
+    """The local model makes what it lacks. No question goes to any other unasked."""
+    calibrations = profile.manifest.calibrations.get(answerer.key, {})
+    lacking = [form for form in FORMS if form not in calibrations]
+    if lacking and answerer.depth:
+        from askfirst.training.sets import calibrate_once
+
+        return calibrate_once(profile, answerer, lacking, settings)
+    if lacking:
+        logger.warning(
+            "%s is not calibrated on %s questions, so those answers get no set. Run %s.",
+            answerer.name,
+            ", ".join(lacking),
+            "`askfirst calibrate` with these settings"
+            if settings.answer_url
+            else "guard.calibrate()",
+        )
+    return profile

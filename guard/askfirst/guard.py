@@ -1,17 +1,10 @@
-"""The guard as a LangChain runnable.
+"""The guard: one turn from messages to a reply, as a LangChain runnable."""
 
-messages -> gate -+- red flags ----------> escalate
-                  +- no health question -> redirect
-                  +- AU score > tau -----> clarify
-                  +- prediction set -+- large -> abstain
-                                     +- small -> answer
-
-`rule.py` makes that choice, and `judge.py` logs it before this file lets a word out.
-"""
-
-import asyncio
-from collections.abc import AsyncIterator, Generator, Iterator
-from dataclasses import asdict, replace
+import time
+from collections.abc import AsyncIterator, Generator
+from contextlib import aclosing
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
@@ -19,24 +12,69 @@ from langchain_core.messages import AIMessage, AIMessageChunk, message_chunk_to_
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, ensure_config
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
-from askfirst.assembly import Parts, assemble
-from askfirst.case import CONFIGURABLE
-from askfirst.errors import UnusableError
-from askfirst.examples import CORPUS
-from askfirst.messages import ChatInput
-from askfirst.reply import Reply
-from askfirst.ruling import Assessment, Ruling
-from askfirst.sets.calibrating import read_answered
+from askfirst import assembly
+from askfirst.answer.reply import Reply
+from askfirst.answer.script import Script, write_script
+from askfirst.backends.answerer import Answerer
+from askfirst.backends.engine.model import LocalModel
+from askfirst.conversation.messages import ChatInput
+from askfirst.conversation.request import CONFIGURABLE, Request, read_request
+from askfirst.conversation.wording import Wording
+from askfirst.decision.assessment import Assessment
+from askfirst.decision.rule import PASSES, UNUSABLE, Policy, conclude, decide
+from askfirst.errors import InputError
+from askfirst.gate.gate import Gate
+from askfirst.parallel import unbroken
+from askfirst.profiles.profile import Profile
+from askfirst.sets.predictor import Predictor
 from askfirst.settings import Settings
-from askfirst.wording import Wording
 from askfirst_db import AuditLog
 
 
+@dataclass(eq=False, repr=False)
 class Guard(Runnable[ChatInput, AIMessage]):
     """Asks before it answers a vague question, says when it is unsure, and logs each decision."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
+    settings: Settings
+    wording: Wording
+    log: AuditLog | None
+    model: LocalModel
+    profile: Profile
+    answerer: Answerer | None
+    """None where the guard is a gate alone, in front of an agent."""
+
+    def take_turn(self, request: Request, *, raising: bool = True) -> Script:
+        """If a stage fails, so does the turn. No word is written before the log has it."""
+        policy = Policy.of(request.settings)
+
+        with self.recorder.failures(request):
+            evidence = self.gate.read(request)
+        gated = time.time()
+
+        prediction = None
+        if self.sets and decide(evidence, policy) == PASSES and not request.is_tool_step:
+            with self.recorder.failures(request, evidence):
+                prediction = self.sets.predict(evidence.thread, request.settings)
+
+        decision = conclude(evidence, policy, prediction, request.is_tool_step)
+        if raising and request.refusal and decision == UNUSABLE:
+            raise request.refusal
+
+        receipt = self.recorder.record(request, evidence, prediction, decision, gated)
+        return write_script(request, evidence, prediction, decision, receipt, self.wording)
+
+    def read(self, input: ChatInput, config: RunnableConfig | None = None) -> Request:
+        room = self.gate.reader.room
+        return read_request(input, ensure_config(config), self.settings, self.wording, room)
+
+    def assess(self, input: ChatInput, config: RunnableConfig | None = None) -> Assessment:
+        """The gate alone: nothing is generated or logged. `answer` means that it would pass."""
+        request = self.read(input, config)
+        evidence = self.gate.read(request)
+        decision = decide(evidence, Policy.of(request.settings))
+        if request.refusal and decision == UNUSABLE:
+            raise request.refusal
+        return Assessment.of(evidence, None, decision)
 
     @classmethod
     def from_pretrained(
@@ -50,8 +88,8 @@ class Guard(Runnable[ChatInput, AIMessage]):
     ) -> Self:
         """Load a guard. `settings` are those of `Settings`; the environment gives the rest.
 
-        `answer` is any runnable from messages to a message or a string, and by default the local
-        model. `audit` is a log, its path or its URL, or False for none.
+        `answer` is any runnable from messages to a message or a string, by default the local
+        model, or False for a gate alone. `audit` is a log, its path or its URL, or False for none.
         """
         if model is not None:
             settings["model"] = str(model)
@@ -59,104 +97,23 @@ class Guard(Runnable[ChatInput, AIMessage]):
             settings["db"], audit = str(audit), None
         if isinstance(wording, str | Path):
             settings["wording"], wording = wording, None
-        return cls(assemble(Settings.load(**settings), answer, audit, wording))
+        return cls(*assembly.assemble(Settings.load(**settings), answer, audit, wording))
 
-    def _reply(
-        self,
-        inputs: Iterator[ChatInput],
-        config: RunnableConfig,
-        whole: bool = False,
-        **kwargs: Any,
-    ) -> Iterator[AIMessageChunk]:
-        with self._begin(next(inputs), config) as reply:
-            yield reply.first()
-            if reply.answer:
-                if whole and not reply.streams_anyway:
-                    pieces = iter([reply.answer.invoke(reply.messages, config, **kwargs)])
-                else:
-                    pieces = reply.answer.stream(reply.messages, config, **kwargs)
-                for piece in pieces:
-                    yield reply.relay(piece)
-                    if reply.ended:
-                        break
-            yield reply.last()
-
-    async def _areply(
-        self,
-        inputs: AsyncIterator[ChatInput],
-        config: RunnableConfig,
-        whole: bool = False,
-        **kwargs: Any,
-    ) -> AsyncIterator[AIMessageChunk]:
-        begun = asyncio.ensure_future(asyncio.to_thread(self._begin, await anext(inputs), config))
-        try:
-            reply = await asyncio.shield(begun)
-        except asyncio.CancelledError:
-            async with await begun:  # the thread goes on and logs the turn, so it must be closed
-                raise
-        async with reply:
-            yield reply.first()
-            if reply.answer and whole and not reply.streams_anyway:
-                yield reply.relay(await reply.answer.ainvoke(reply.messages, config, **kwargs))
-            elif reply.answer:
-                async for piece in reply.answer.astream(reply.messages, config, **kwargs):
-                    yield reply.relay(piece)
-                    if reply.ended:
-                        break
-            yield reply.last()
-
-    def _begin(self, value: ChatInput, config: RunnableConfig) -> Reply:
-        judge, settings = self.parts.judge, self.parts.settings
-        rulings: list[Ruling] = []
-
-        def gate(_value: Any) -> dict[str, Any]:
-            try:
-                case = judge.read(value, config, settings)
-            except UnusableError as refusal:
-                rulings.append(self._emergency(value, config, refusal))
-                judge.recorder.record(rulings[0])
-            else:
-                rulings.append(judge.rule(case))
-            return asdict(rulings[0].assessment)
-
-        RunnableLambda(gate).invoke(value, config)
-        return Reply(judge, rulings[0], self.parts.answer, rulings[0].case.originals)
-
-    def _emergency(self, value: ChatInput, config: RunnableConfig, refusal: Exception) -> Ruling:
-        ruling = self.parts.judge.salvage(value, config, self.parts.settings)
-        if ruling.verdict.decision != "escalate":
-            raise refusal
-        return ruling
-
-    def assess(self, input: ChatInput, config: RunnableConfig | None = None) -> Assessment:
-        """The gate alone: nothing is generated or logged. `answer` means that it would pass."""
-        judge, config = self.parts.judge, ensure_config(config)
-        try:
-            ruling = judge.examine(judge.read(input, config, self.parts.settings))
-        except UnusableError as refusal:
-            ruling = self._emergency(input, config, refusal)
-        return replace(ruling.assessment, turn_id=None, conversation=None)
+    def __post_init__(self) -> None:
+        self.gate = Gate(self.model, self.profile)
+        self.sets = Predictor(self.answerer, self.profile) if self.answerer else None
+        self.recorder = assembly.open_recorder(self.log, self.model, self.profile, self.answerer)
 
     def calibrate(self, *files: str | Path) -> None:
         """Calibrate the answering model's prediction sets, on `files` or the package's own."""
-        self.parts = self.parts.calibrated(read_answered(files or [CORPUS / "sets"]))
+        from askfirst.training.sets import read_answered, recalibrate
 
-    def stream(
-        self, input: ChatInput, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> Generator[AIMessageChunk, None, None]:
-        reply: Any = self._reply
-        chunks = self._transform_stream_with_config(iter([input]), reply, config, **kwargs)
-        return cast("Generator[AIMessageChunk, None, None]", chunks)
+        if self.answerer is None:
+            raise InputError("A gate alone has no answering model to calibrate.")
+        self.profile = recalibrate(self.profile, self.answerer, read_answered(files), self.settings)
+        self.__post_init__()
 
-    def astream(
-        self, input: ChatInput, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> AsyncIterator[AIMessageChunk]:
-        async def once() -> AsyncIterator[ChatInput]:
-            yield input
-
-        reply: Any = self._areply
-        chunks = self._atransform_stream_with_config(once(), reply, config, **kwargs)
-        return cast("AsyncIterator[AIMessageChunk]", chunks)
+    # What follows makes it a runnable.
 
     def invoke(
         self, input: ChatInput, config: RunnableConfig | None = None, **kwargs: Any
@@ -168,10 +125,47 @@ class Guard(Runnable[ChatInput, AIMessage]):
     ) -> AIMessage:
         return _join([chunk async for chunk in self.astream(input, config, whole=True, **kwargs)])
 
+    def stream(
+        self, input: ChatInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Generator[AIMessageChunk, None, None]:
+        def speak(_: Any, config: RunnableConfig, whole: bool = False, **kwargs: Any) -> Any:
+            yield from self._begin(input, config).speak(config, whole, **kwargs)
+
+        run: Any = self._transform_stream_with_config
+        return cast(
+            "Generator[AIMessageChunk, None, None]", run(iter([input]), speak, config, **kwargs)
+        )
+
+    def astream(
+        self, input: ChatInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[AIMessageChunk]:
+        async def once() -> AsyncIterator[ChatInput]:
+            yield input
+
+        async def speak(_: Any, config: RunnableConfig, whole: bool = False, **kwargs: Any) -> Any:
+            reply = await unbroken(partial(self._begin, input, config), Reply.close)
+            async with aclosing(reply.aspeak(config, whole, **kwargs)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+
+        run: Any = self._atransform_stream_with_config
+        return cast("AsyncIterator[AIMessageChunk]", run(once(), speak, config, **kwargs))
+
     @property
     def config_specs(self) -> list[ConfigurableFieldSpec]:
         kinds = dict.fromkeys(CONFIGURABLE, float) | {"conversation_id": str, "best_guess": bool}
         return [ConfigurableFieldSpec(name, kind, is_shared=True) for name, kind in kinds.items()]
+
+    def _begin(self, input: ChatInput, config: RunnableConfig) -> Reply:
+        """Take the turn as a step that traces show, with its assessment as the output."""
+        scripts: list[Script] = []
+
+        def gate(_input: Any) -> dict[str, Any]:
+            scripts.append(self.take_turn(self.read(input, config)))
+            return asdict(scripts[0].assessment)
+
+        RunnableLambda(gate).invoke(input, config)
+        return Reply(scripts[0], self.answerer, self.wording, self.recorder)
 
 
 def _join(chunks: list[AIMessageChunk]) -> AIMessage:

@@ -1,5 +1,6 @@
-"""Runs bulk work on threads, which the model's runner turns into batches."""
+"""Runs work on threads, which the model's runner turns into batches."""
 
+import asyncio
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -35,3 +36,13 @@ def in_order(work: Callable[[T], R], items: Sequence[T], title: str = "") -> Ite
             running.extend(itertools.islice(started, 1))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+async def unbroken(work: Callable[[], T], abandon: Callable[[T, BaseException], None]) -> T:
+    """Do `work` on a thread. It outlives a cancelled caller, so `abandon` gets its result."""
+    running = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError as error:
+        await asyncio.to_thread(abandon, await running, error)
+        raise

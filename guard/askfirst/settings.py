@@ -1,17 +1,15 @@
 """Every setting, declared once: each is an argument, a flag and an ASKFIRST_* variable."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from askfirst.conformal import Score
 from askfirst.errors import InputError
-from askfirst.rule import Policy
 
 Precision = Literal["auto", "full", "8bit", "4bit"]
+Score = Literal["lac", "aps"]
 
 
 class Settings(BaseSettings):
@@ -78,6 +76,8 @@ class Settings(BaseSettings):
     """Address to listen on."""
     port: int | None = Field(None, ge=1, le=65535)
     """Port to listen on: 7860 for the chat and 7861 for the audit page by default."""
+    root_path: str | None = Field(None, pattern=r"^(/[\w.~-]+)+/?$")
+    """Sub-path under which a proxy serves the page, such as /askfirst."""
     login: SecretStr | None = None
     """USER:PASSWORD that the page asks for. Needed beyond loopback."""
     public_without_login: bool = False
@@ -95,7 +95,3 @@ class Settings(BaseSettings):
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"Setting {first['loc'][0]}: {first['msg']}.") from None
-
-    @property
-    def policy(self) -> Policy:
-        return Policy(**{field.name: getattr(self, field.name) for field in fields(Policy)})

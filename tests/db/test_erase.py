@@ -131,3 +131,12 @@ def test_a_role_that_cannot_rewrite_the_tables_is_told_what_is_left(postgres):
         assert log.get("t1").text_state == "erased"
     with AuditLog(url) as owner:
         assert owner.erase(conversation="c0") == 0
+
+
+def test_a_new_field_is_erasable_until_it_is_declared_lasting(log, on_disk):
+    turn = make_turn(0)
+    vars(turn)["sources"] = ["<secret7>"]
+    log.record(turn)
+    assert on_disk() == {7}
+    log.erase(conversation=turn.conversation)
+    assert on_disk() == set()

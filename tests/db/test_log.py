@@ -18,8 +18,7 @@ from db.traffic import (
     write_at_once,
 )
 
-from askfirst import rule
-from askfirst_db import AuditLog, Filter, LogError, Review, records
+from askfirst_db import AuditLog, Filter, LogError, Review
 
 
 def ids(entries):
@@ -163,7 +162,6 @@ askfirst_db.AuditLog
 assert not {"askfirst", "torch", "alembic"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-    assert records.NONE_OF_THESE == rule.NONE_OF_THESE
 
 
 def test_a_resumed_turn_counts_once_under_its_last_ending(log):

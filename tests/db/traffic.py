@@ -6,9 +6,11 @@ import time
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 
-from askfirst.conformal import Calibration, prediction_set
-from askfirst.rule import NONE_OF_THESE, Evidence, Policy, decide
+from askfirst.decision.conformal import Calibration, prediction_set
+from askfirst.decision.evidence import Evidence
+from askfirst.decision.rule import PASSES, Policy, decide
 from askfirst_db import AuditLog, Turn
+from askfirst_db.entries import NONE_OF_THESE
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 POLICY = Policy(
@@ -55,30 +57,30 @@ def make_turn(number, *, threshold=0.5, alpha=0.1, au_score=None, **changes):
     )
     policy = replace(POLICY, threshold=threshold)
     form, probabilities = rng.choice(list(LABELS)), _probabilities(rng)
-    verdict, fields = decide(evidence, policy), {}
-    if verdict.needs_set:
+    decision, fields = decide(evidence, policy), {}
+    if decision == PASSES:
         if alpha not in _cutoffs:
             _cutoffs[alpha] = CALIBRATION.cutoff(alpha, "lac")
         chosen = prediction_set(LABELS[form], probabilities, _cutoffs[alpha], "lac")
-        verdict = decide(evidence, policy, chosen)
+        decision = decide(evidence, policy, chosen)
         fields = {"form": form, "labels": LABELS[form], "probabilities": probabilities}
         fields |= {"prediction_set": chosen, "alpha": alpha, "cutoff": _cutoffs[alpha]}
         fields |= {"conformal_score": "lac"}
-    text = changes.get("text", QUESTIONS.get(verdict.reason, QUESTIONS[form]))
+    text = changes.get("text", QUESTIONS.get(decision.reason, QUESTIONS[form]))
     turn = Turn(
         turn_id=f"t{number}",
         conversation=f"c{number // 3}",
         time=START + timedelta(hours=number),
         text=text,
         messages=[{"role": "user", "content": text}],
-        decision=verdict.decision,
-        reason=verdict.reason,
+        decision=decision.kind,
+        reason=decision.reason,
         au_score=au_score,
         urgency_score=evidence.urgency_score,
         threshold=threshold,
-        evidence=asdict(evidence),
+        evidence=evidence.scores,
         policy=asdict(policy),
-        missing=["location", "duration"] if verdict.decision == "clarify" else [],
+        missing=["location", "duration"] if decision.kind == "clarify" else [],
         override=evidence.override,
         model="HuggingFaceTB/SmolLM2-1.7B-Instruct",
         answer_model="HuggingFaceTB/SmolLM2-1.7B-Instruct",

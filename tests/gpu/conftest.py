@@ -6,7 +6,7 @@ import pytest
 import torch
 from models import load
 
-from askfirst.model import loading
+from askfirst.backends.engine import loading
 
 
 @pytest.fixture(scope="session")

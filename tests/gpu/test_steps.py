@@ -10,12 +10,12 @@ from random_models import ARCHITECTURES, make_tiny
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
 from askfirst import ModelError
-from askfirst.model import placement
-from askfirst.model.context import Context
-from askfirst.model.forward import decoder_blocks
-from askfirst.model.fusing import plain_twin
-from askfirst.model.graphs import Graphs
-from askfirst.model.runner import Step
+from askfirst.backends.engine import placement
+from askfirst.backends.engine.context import Context
+from askfirst.backends.engine.forward import decoder_blocks
+from askfirst.backends.engine.fusing import plain_twin
+from askfirst.backends.engine.graphs import Graphs
+from askfirst.backends.engine.runner import Step
 
 GPU = torch.cuda.is_available()
 ROUNDING = 0.03 if GPU else 1e-4

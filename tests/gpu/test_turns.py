@@ -41,7 +41,7 @@ def open_guard(tmp_path_factory, padded, device):
 @pytest.mark.parametrize("precision", ["full", "4bit"])
 def test_a_guard_fits_itself_and_agrees_with_the_cpu(open_guard, precision, record_property):
     guard, reference = open_guard(precision), open_guard(precision, on_cpu=True)
-    assert set(guard.parts.profile.manifest.calibrations[f"(local, {precision})"]) == {
+    assert set(guard.profile.manifest.calibrations[f"(local, {precision})"]) == {
         "options", "yes_no", "open",
     }  # fmt: skip
     texts = [CLEAR, OPTIONS, YES_NO, RASH, VAGUE, URGENT, "Can I take aspirin with my dinner?"]

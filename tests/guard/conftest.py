@@ -1,10 +1,10 @@
 from dataclasses import replace
 
 import pytest
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables.base import coerce_to_runnable
 
-from askfirst import Guard
-from askfirst.sets.remote import RemoteScorer
+from askfirst.backends.choice import UNNAMED
+from askfirst.backends.remote import RemoteAnswerer
 from askfirst_db import AuditLog
 
 
@@ -19,15 +19,10 @@ def variant(guard, log):
     """The session's guard with its own log, other settings or another answer chain."""
 
     def make(answer=None, base=guard, **settings):
-        parts = base.parts
-        parts = replace(
-            parts,
-            settings=parts.settings.model_copy(update=settings),
-            judge=replace(parts.judge, recorder=replace(parts.judge.recorder, log=log)),
-        )
+        answerer = base.answerer
         if answer is not None:
-            answer = answer if hasattr(answer, "stream") else RunnableLambda(answer)
-            parts = replace(parts, answer=answer, scorer=RemoteScorer(answer, "(unnamed chain)"))
-        return Guard(parts.using(parts.profile))
+            answerer = RemoteAnswerer(coerce_to_runnable(answer), UNNAMED)
+        settings = base.settings.model_copy(update=settings)
+        return replace(base, settings=settings, log=log, answerer=answerer)
 
     return make

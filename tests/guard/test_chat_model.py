@@ -31,10 +31,10 @@ class TestIntegration(Local, ChatModelIntegrationTests):
 
     @pytest.fixture(autouse=True)
     def _load_once(self, guard, monkeypatch):
-        monkeypatch.setattr("askfirst.chat_model.LocalModel.load", lambda _: guard.parts.model)
+        monkeypatch.setattr("askfirst.backends.chat_model.LocalModel.load", lambda _: guard.model)
 
 
 def test_generation_ends_before_a_stop_sequence(guard):
-    model = guard.parts.answer
+    model = guard.answerer.chain
     text = model.invoke("Name three fruits.").text
     assert model.invoke("Name three fruits.", stop=[text[9:17]]).text == text[:9]

@@ -5,7 +5,7 @@ import pytest
 from mapie.classification import SplitConformalClassifier
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from askfirst.conformal import Calibration, draw, nonconformity, prediction_set, quantile
+from askfirst.decision.conformal import Calibration, draw, nonconformity, prediction_set, quantile
 from askfirst.sets.risk import certified_cutoff, count_errors, error_bound
 
 LABELS = list("abcd")

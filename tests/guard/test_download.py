@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import constants
 
 from askfirst import Guard, ModelError
-from askfirst.model.checkpoint import Checkpoint
+from askfirst.backends.engine.checkpoint import Checkpoint
 
 COMMIT = "a" * 40
 CONFIG = b'{"model_type": "llama", "num_hidden_layers": 1, "vocab_size": 1000000000}'

@@ -6,7 +6,7 @@ import pytest
 from datasets import Dataset
 
 from askfirst import InputError
-from askfirst.examples import read_examples
+from askfirst.data.examples import read_examples
 
 ROWS = [
     {"text": "Is it bad, doctor?", "label": "vague"},

@@ -3,24 +3,24 @@
 import json
 import random
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
 from models import shrink_corpus
 from random_models import make_tiny
-from samples import VAGUE, facts
+from samples import CLEAR, OPTIONS, VAGUE, facts
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from askfirst import Guard, InputError, ProfileError
-from askfirst.examples import CORPUS, read_examples
-from askfirst.gate import fitting
-from askfirst.gate.reader import Reader
-from askfirst.journal import Journal
-from askfirst.logistic import fit_logistic
-from askfirst.metrics import auroc, ece
-from askfirst.profile import MANIFEST, Profile
-from askfirst.sets.calibrating import calibrate
+from askfirst.data.examples import CORPUS, read_examples
+from askfirst.data.journal import Journal
+from askfirst.profiles.profile import MANIFEST, Profile
+from askfirst.training import gate as fitting
+from askfirst.training.logistic import fit_logistic
+from askfirst.training.metrics import auroc, ece
+from askfirst.training.sets import calibrate
 
 LOCAL = "(local, 8bit)"
 
@@ -89,7 +89,7 @@ def test_a_fit_that_validates_badly_is_refused_with_its_figure(guard, tmp_path):
     rows = [{"text": f"note {n}", "label": chance.choice(["clear", "vague"])} for n in range(80)]
     own = fitting.read_labelled([write(tmp_path / "noise.json", rows)])
     with pytest.raises(ProfileError, match=r"AUROC 0\.\d+, under 0\.7"):
-        fitting.fit_profile(Reader(guard.parts.model), own, alone=True, base=guard.parts.profile)
+        fitting.fit_profile(guard.model, own, alone=True, base=guard.profile)
 
 
 def test_another_model_fits_and_calibrates_itself_once(tmp_path, monkeypatch, caplog):
@@ -99,35 +99,60 @@ def test_another_model_fits_and_calibrates_itself_once(tmp_path, monkeypatch, ca
     with caplog.at_level("INFO", "askfirst"):
         first, second = (Guard.from_pretrained(folder, audit=False, precision="full") for _ in "12")
     assert caplog.text.count("Fitting the gate") == caplog.text.count("Calibrating") == 1
-    assert len(first.parts.profile.manifest.layer_aurocs) == 3
+    assert len(first.profile.manifest.layer_aurocs) == 3
     assert facts(first.invoke(VAGUE))["au_score"] == second.assess(VAGUE).au_score
 
     # Another precision is another model: it gets a calibration of its own, and keeps the first.
     first.calibrate(write(tmp_path / "ward.json", [{"text": "Is ice cold?", "answer": "yes"}]))
-    own = first.parts.profile.manifest.calibrations["(local, full)"]
+    own = first.profile.manifest.calibrations["(local, full)"]
     other = Guard.from_pretrained(folder, audit=False, precision="8bit")
-    kept = other.parts.profile.manifest.calibrations
+    kept = other.profile.manifest.calibrations
     assert kept["(local, full)"] == own
-    assert other.parts.judge.predictor.calibrations == kept[LOCAL] != own
+    assert other.sets.calibrations == kept[LOCAL] != own
     assert "Your calibration on ward.json is for another precision" in caplog.text
 
 
 def test_another_models_profile_is_refused(guard, tiny_model, tmp_path):
-    guard.parts.profile.save(tmp_path)
+    guard.profile.save(tmp_path)
     with pytest.raises(ProfileError, match="fitted for HuggingFaceTB/SmolLM2-135M"):
         Guard.from_pretrained(tiny_model, profile=tmp_path, audit=False)
 
 
-def test_another_prompts_profile_is_refused(guard, monkeypatch):
-    monkeypatch.setattr("askfirst.gate.reader.OPENING", "Well")
-    with pytest.raises(ProfileError, match="another prompt"):
-        Guard.from_pretrained(guard.parts.model.name, audit=False)
+def test_a_profile_brings_its_own_prompts(guard, tmp_path):
+    def reworded(prompt):
+        return prompt.model_copy(update={"system": "Be a nurse."})
+
+    manifest = guard.profile.manifest
+    prompts = {form: reworded(prompt) for form, prompt in manifest.sets.prompts.items()}
+    own = manifest.model_copy(
+        update={
+            "gate": manifest.gate.model_copy(update={"prompt": reworded(manifest.gate.prompt)}),
+            "sets": manifest.sets.model_copy(update={"prompts": prompts}),
+            "prompt": guard.model.frame(reworded(manifest.gate.prompt)).digest,
+        }
+    )
+    questions = read_examples(write(tmp_path / "own.json", [{"text": OPTIONS, "answer": "B"}]))
+    fitted = replace(
+        guard, profile=calibrate(Profile(own, guard.profile.tensors), guard.answerer, questions)
+    )
+    fitted.profile.save(tmp_path)
+    later = Guard.from_pretrained(guard.model.name, profile=tmp_path, audit=False, threshold=1)
+    scores = [one.assess(CLEAR).au_score for one in (later, fitted, guard)]
+    assert scores[0] == scores[1] != scores[2]
+    assert facts(later.invoke(OPTIONS))["prediction_set"]
+
+
+def test_a_profile_from_another_chat_template_is_refused(guard, tmp_path):
+    other = guard.profile.manifest.model_copy(update={"prompt": "0" * 16})
+    Profile(other, guard.profile.tensors).save(tmp_path)
+    with pytest.raises(ProfileError, match="another chat template"):
+        Guard.from_pretrained(guard.model.name, profile=tmp_path, audit=False)
 
 
 @pytest.mark.parametrize("damage", ["cut", "flipped", "gone", "newer"])
 def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
-    guard.parts.profile.save(tmp_path)
-    assert Profile.load(tmp_path).id(LOCAL) == guard.parts.profile.id(LOCAL)
+    guard.profile.save(tmp_path)
+    assert Profile.load(tmp_path).id(LOCAL) == guard.profile.id(LOCAL)
     manifest, (weights,) = tmp_path / MANIFEST, tmp_path.glob("*.safetensors")
     if damage == "cut":
         manifest.write_text(manifest.read_text()[:99])
@@ -158,20 +183,20 @@ def test_a_damaged_profile_is_refused(guard, tmp_path, damage):
     ],
 )
 def test_a_profile_with_a_misshapen_head_is_refused(guard, tmp_path, name, change):
-    tensors = dict(guard.parts.profile.tensors)
+    tensors = dict(guard.profile.tensors)
     if change:
         tensors[name] = change(tensors[name]).contiguous()
     else:
         del tensors[name]
-    Profile(guard.parts.profile.manifest.model_copy(), tensors).save(tmp_path)
+    Profile(guard.profile.manifest.model_copy(), tensors).save(tmp_path)
     with pytest.raises(ProfileError, match="askfirst fit"):
-        Guard.from_pretrained(guard.parts.model.name, profile=tmp_path, audit=False)
+        Guard.from_pretrained(guard.model.name, profile=tmp_path, audit=False)
 
 
 def test_questions_that_fitted_a_head_never_calibrate_it(guard):
-    profile = guard.parts.profile
+    profile = guard.profile
     questions = [e for e in read_examples(CORPUS / "sets") if e.question.form == "yes_no"][:40]
-    again = calibrate(profile, guard.parts.scorer, questions).manifest.calibrations[LOCAL]
+    again = calibrate(profile, guard.answerer, questions).manifest.calibrations[LOCAL]
     kept = again["yes_no"].scores.probabilities
     shipped = torch.tensor(profile.manifest.calibrations[LOCAL]["yes_no"].scores.probabilities)
     assert 10 < len(kept) < 30

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askfirst.dialogue import Turn
-from askfirst.examples import CORPUS, Example, read_examples
-from askfirst.sets import agreement
-from askfirst.sets.forms import read_question
-from askfirst.sets.options import split_options
-from askfirst.sets.phrasing import is_yes_no
+from askfirst.answer import agreement
+from askfirst.conversation.options import split_options
+from askfirst.conversation.phrasing import is_yes_no
+from askfirst.conversation.question import read_question
+from askfirst.conversation.turns import Turn
+from askfirst.data.examples import CORPUS, Example, read_examples
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,16 @@
 
 import asyncio
 import sqlite3
+import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
 import torch
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
+from models import SMALL
 from samples import CLEAR, OPTIONS, RASH, RASH_DETAIL, URGENT, VAGUE, YES_NO, facts
 
 import askfirst
@@ -31,6 +35,10 @@ def talk(guard, *texts, config=None):
 
 
 def test_the_export_list():
+    assert askfirst.__all__ == [
+        "AnswerError", "AskfirstError", "Assessment", "Guard", "InputError", "LocalChatModel",
+        "ModelError", "ProfileError", "Settings", "Wording",
+    ]  # fmt: skip
     assert all(getattr(askfirst, name).__name__ == name for name in askfirst.__all__)
 
 
@@ -264,7 +272,7 @@ def test_without_a_log_only_emergency_advice_goes_out(variant, log, tmp_path, ca
 
 def test_a_failed_gate_lets_nothing_out_and_the_next_turn_works(variant, log):
     guard = variant(never)
-    block = guard.parts.model.network.model.layers[0].mlp
+    block = guard.model.network.model.layers[0].mlp
     with block.register_forward_hook(lambda *call: call[2] * torch.nan), pytest.raises(ModelError):
         next(guard.stream(CLEAR))
     guard.invoke(VAGUE)
@@ -334,3 +342,35 @@ def test_aps_gives_the_same_set_each_time_and_logs_its_draw(variant, log):
     first, second, other = sorted(log.turns(), key=lambda turn: turn.form)
     assert (first.draw, first.prediction_set) == (second.draw, second.prediction_set)
     assert 0 < first.draw != other.draw
+
+
+def test_new_wording_breaks_no_conversation_under_way(variant):
+    before = variant(never, max_rounds=1, threshold=0)
+    words = dict.fromkeys(("clarify", "emergency", "offer", "guess_request", "go_on_request"), "Hm")
+    questions = {fact: f"{fact}?" for fact in WORDING.questions}
+    after = replace(variant(lambda _: "Fine."), wording=Wording(**words, questions=questions))
+
+    history = [VAGUE, asked := before.invoke(VAGUE), VAGUE]
+    again = after.assess(history, ALWAYS_VAGUE)
+    assert again.decision == "clarify"
+    assert not set(again.missing) & set(facts(asked)["missing"])
+    history += [before.invoke(history), WORDING.guess_request]
+    after = replace(after, settings=before.settings)
+    assert facts(after.invoke(history))["reason"] == "override"
+    assert after.assess([URGENT, before.invoke(URGENT), "Continue anyway"]).decision != "escalate"
+
+
+def test_an_answer_that_sounds_like_the_guard_is_still_an_answer(variant, log):
+    guard = variant(lambda _: WORDING.clarification(["age"]))
+    talk(guard, CLEAR, CLEAR)
+    assert [turn.evidence["rounds"] for turn in log.turns()] == [0, 0]
+
+
+def test_a_guard_with_its_profile_imports_nothing_that_fits():
+    program = (
+        f"import sys, askfirst; askfirst.Guard.from_pretrained({SMALL!r}, audit=False,"
+        f" max_new_tokens=1).invoke({YES_NO!r}); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "askfirst.sets.predictor" in loaded
+    assert not {"askfirst.training", "askfirst.experiments", "sklearn", "pandas"} & set(loaded)

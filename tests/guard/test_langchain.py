@@ -8,9 +8,10 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from models import SMALL
 from samples import CLEAR, URGENT, VAGUE, YES_NO, facts
 
-from askfirst import GuardMiddleware
+from askfirst import Guard, GuardMiddleware, LocalChatModel
 
 GUESS = {"configurable": {"best_guess": True}}
 
@@ -36,7 +37,7 @@ def test_a_chain_traces_the_gate_and_passes_config_on(variant):
     chain = ChatPromptTemplate([("user", "{q}")]) | variant(answer) | StrOutputParser()
     config = {"callbacks": [runs], "tags": ["ward"], "configurable": {"mine": 1}}
     assert chain.invoke({"q": CLEAR}, config) == "Fine."
-    assert "ward" in seen["tags"] or "ward" in runs.traced_runs[0].child_runs[1].child_runs[1].tags
+    assert "ward" in runs.traced_runs[0].child_runs[1].child_runs[1].tags
     assert seen["configurable"]["mine"] == 1
     assert [run.name for run in runs.traced_runs[0].child_runs[1].child_runs] == ["gate", "answer"]
 
@@ -122,3 +123,21 @@ def test_an_agents_failure_is_logged(variant, log):
     with pytest.raises(ValueError, match="validation error"):
         agent.invoke({"messages": [CLEAR]})
     assert [turn.status for turn in log.turns()] == ["failed"]
+
+
+def test_a_retrieval_chain_shares_the_model_and_keeps_the_set(monkeypatch):
+    searched, runs = [], RunCollectorCallbackHandler()
+
+    def retrieve(messages):
+        searched.append(messages[-1].text)
+        return [SystemMessage("Leaflet 7"), *messages]
+
+    monkeypatch.setattr("askfirst.backends.chat_model.LocalModel.load", None)  # a second copy
+    chain = retrieve | LocalChatModel(max_tokens=3) | StrOutputParser()
+    guard = Guard.from_pretrained(
+        SMALL, answer=chain, audit=False, max_set_size=3, alpha=0.01, threshold=1
+    )
+    reply = guard.invoke(YES_NO, {"callbacks": [runs]})
+    assert (facts(reply)["reason"], searched) == ("small_set", [YES_NO])
+    assert reply.text.lower().startswith(facts(reply)["prediction_set"][0])
+    assert "Leaflet 7" in str(runs.traced_runs[0].child_runs[-1].child_runs[1].inputs)

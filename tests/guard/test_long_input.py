@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from samples import CLEAR, URGENT, VAGUE, YES_NO
 
 from askfirst import InputError, Wording
-from askfirst.dialogue import normalize
+from askfirst.conversation.turns import normalize
 from askfirst.gate.excerpts import sentences, suspects
 
 LAB_REPORT = """Full blood count, collected 14 March
@@ -52,7 +52,7 @@ def test_sentences_lose_no_word_and_stay_short(pieces):
 
 
 def test_salience_points_at_its_own_sentence_however_far_in(guard):
-    template = guard.parts.model.template
+    template = guard.model.template
     text = f"{LAB_REPORT}\n" * 20 + "She is limp and will not wake up at all. " + LAB_REPORT * 9
     salience = np.array([template.decode([t]) == " wake" for t in template.encode(normalize(text))])
     assert "limp" in suspects(text, salience.astype(np.float32), template)[0]
@@ -79,7 +79,7 @@ def test_a_long_exam_question_is_no_emergency(guard):
 
 def test_a_500_turn_history_works_and_says_what_was_left_out(variant, monkeypatch):
     guard = variant(threshold=1)
-    monkeypatch.setattr(guard.parts.model, "max_tokens", 400)
+    monkeypatch.setattr(guard.model, "max_tokens", 400)
     history = [("user", CLEAR), ("ai", "They differ in size.")] * 500 + [("user", YES_NO)]
     reply = guard.invoke(history, {"configurable": {"best_guess": True}})
     assert "no longer fit" in reply.text
@@ -87,7 +87,7 @@ def test_a_500_turn_history_works_and_says_what_was_left_out(variant, monkeypatc
 
 def test_the_gate_reads_whole_questions_and_the_log_shows_which(variant, log, monkeypatch):
     guard = variant(lambda _: "Fine.")
-    monkeypatch.setattr(guard.parts.model, "max_tokens", 400)
+    monkeypatch.setattr(guard.model, "max_tokens", 400)
     asked = [("user", VAGUE), ("ai", Wording().clarification(["medicine"]))]
     guard.invoke([("user", LAB_REPORT * 2), ("ai", "Volume."), *asked, ("user", "aspirin")])
     (turn,) = log.turns()
@@ -103,7 +103,7 @@ def test_an_answer_resumes_its_conversation_across_a_clarification(variant):
     history += [("user", VAGUE), ("ai", Wording().clarification(["dose"])), ("user", "5 mg")]
     stream = guard.stream(history, config)
     next(stream)
-    embedding = guard.parts.model.network.get_input_embeddings()
+    embedding = guard.model.network.get_input_embeddings()
     with embedding.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].numel())):
         list(stream)
-    assert 0 < sum(read) < len(guard.parts.model.template.encode(LAB_REPORT))
+    assert 0 < sum(read) < len(guard.model.template.encode(LAB_REPORT))

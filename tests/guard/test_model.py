@@ -5,27 +5,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from models import SMALL, load, tokens
+from models import NO_SYSTEM_ROLE, SMALL, load, tokens
 from random_models import ARCHITECTURES, make_tiny
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
 from askfirst import InputError, ModelError
-from askfirst.model import int8, local
-from askfirst.model.context import Context, ContextCache
-from askfirst.model.forward import decoder_blocks
-from askfirst.model.runner import Token
-from askfirst.model.template import SLOT, Template
-
-NO_SYSTEM_ROLE = (
-    "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no system role') }}"
-    "{% endif %}{{ '<|im_start|>' + m.role + '\n' + m.content + '<|im_end|>\n' }}{% endfor %}"
-    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"
-)
+from askfirst.backends.engine import int8
+from askfirst.backends.engine import model as local
+from askfirst.backends.engine.context import Context, ContextCache
+from askfirst.backends.engine.forward import decoder_blocks
+from askfirst.backends.engine.runner import Token
+from askfirst.backends.engine.template import Template
+from askfirst.profiles.recipe import Prompt
 
 
-def plain(folder):
+def plain(folder, **options):
     return AutoModelForCausalLM.from_pretrained(
-        folder, attn_implementation="eager", dtype=torch.float32
+        folder, attn_implementation="eager", dtype=torch.float32, **options
     )
 
 
@@ -51,7 +47,7 @@ def test_each_architecture_matches_transformers(shape, tmp_path):
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}]
     prompt = model.template.chat(messages)
     assert "Be brief." in model.template.decode(prompt)
-    frame = model.frame([messages[0], {"role": "user", "content": SLOT}])
+    frame = model.frame(Prompt(system="Be brief."))
     ours = [token.id for token in model.generate(model.start(frame, prompt[:-1]), prompt, 20)]
     theirs = reference.generate(torch.tensor([prompt]), max_new_tokens=20, do_sample=False)
     assert ours == theirs[0, len(prompt) :].tolist()
@@ -72,12 +68,17 @@ def test_reading_stops_at_the_layer(model):
         hook.remove()
 
 
-def test_8bit_and_4bit_keep_a_real_models_probabilities(guard):
-    prompt = guard.parts.model.template.chat([{"role": "user", "content": "Is water wet?"}])
-    with torch.no_grad():
-        exact = plain(SMALL)(torch.tensor([prompt])).logits[0, -1].softmax(0)
-    for model, distance in ((guard.parts.model, 0.1), (load(SMALL, "4bit"), 0.5)):
-        assert (model.run(Context(), prompt).softmax(0) - exact).abs().sum() / 2 < distance
+@torch.no_grad()
+def test_8bit_keeps_a_real_models_probabilities_and_4bit_is_transformers_own(guard):
+    prompt = guard.model.template.chat([{"role": "user", "content": "Is water wet?"}])
+
+    def distance(model, reference):
+        expected = reference(torch.tensor([prompt])).logits[0, -1].softmax(0)
+        return (model.run(Context(), prompt).softmax(0) - expected).abs().sum() / 2
+
+    assert distance(guard.model, plain(SMALL)) < 0.1
+    nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4")
+    assert distance(load(SMALL, "4bit"), plain(SMALL, quantization_config=nf4)) < 0.03
 
 
 @torch.no_grad()
@@ -148,7 +149,7 @@ def test_typed_markers_stay_text_where_they_are_not_special(tiny_model):
     }
     assert template.decode(template.encode(typed)) == typed
     assert len(template.token_ends(typed)) == len(template.encode(typed))
-    assert markers < set(template.around([{"role": "user", "content": SLOT}], typed)[1])
+    assert markers < set(template.around(Prompt(system="Hi.", opening=typed))[1])
 
 
 def test_streamed_text_never_splits_a_character(model):
@@ -192,3 +193,25 @@ def test_a_missing_or_cut_model_is_named(tmp_path):
     weights.write_bytes(weights.read_bytes()[:5000])
     with pytest.raises(ModelError, match="could not be loaded"):
         load(tmp_path)
+
+
+def test_a_template_that_prints_the_date_gives_the_same_prompt_every_day(tiny_model):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_model)
+    tokenizer.chat_template = "{{ strftime_now('%d %B %Y') }}" + tokenizer.chat_template
+    template, prompt = Template(tokenizer), Prompt(system="Hi.")
+    for written in (template.around(prompt)[0], template.chat(prompt.messages("Why?"))):
+        assert template.decode(written).startswith("01 January 2025")
+
+
+def test_smollm3_neither_thinks_aloud_nor_sees_a_date():
+    template = Template(AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM3-3B"))
+    written = template.decode(template.chat(Prompt(system="Stop/think.").messages("Why?")))
+    assert written.split() == [
+        "system",
+        "Stop.",
+        "user",
+        "Why?",
+        "assistant",
+        "<think>",
+        "</think>",
+    ]

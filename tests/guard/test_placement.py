@@ -5,8 +5,8 @@ import torch
 from transformers import AutoConfig
 
 from askfirst import ModelError, Settings
-from askfirst.model import placement
-from askfirst.model.placement import GIB, place
+from askfirst.backends.engine import placement
+from askfirst.backends.engine.placement import GIB, place
 
 
 @pytest.fixture

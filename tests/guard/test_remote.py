@@ -12,7 +12,8 @@ from openai_server import OpenAIServer
 from samples import CLEAR, VAGUE, YES_NO, facts
 
 from askfirst import AnswerError, Guard, ProfileError, Wording
-from askfirst.sets.remote import from_top_tokens
+from askfirst.backends.choice import remote_answerer
+from askfirst.backends.remote import RemoteAnswerer, from_top_tokens
 from askfirst_db import AuditLog
 
 KEY = "sk-not-for-the-log"
@@ -42,9 +43,9 @@ def connected(shared_server):
 
 
 @pytest.fixture
-def remote(connected, variant, tmp_path, monkeypatch):
+def remote(server, connected, variant, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    return variant(base=connected)
+    return variant(base=replace(connected, answerer=remote_answerer(None, connected.settings)))
 
 
 @pytest.fixture
@@ -64,7 +65,7 @@ def test_until_calibrated_the_gate_works_and_there_is_no_set(
     monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another-host")
     remote = connect(server, log)
     assert "askfirst calibrate" in caplog.text
-    assert remote.parts.model.depth <= guard.parts.model.depth
+    assert remote.model.depth <= guard.model.depth
     assert remote.assess(VAGUE).au_score == pytest.approx(guard.assess(VAGUE).au_score, abs=1e-4)
     remote.invoke(VAGUE)
     assert server.requests == []
@@ -75,7 +76,7 @@ def test_until_calibrated_the_gate_works_and_there_is_no_set(
 
 
 @pytest.mark.parametrize("logprobs", [True, False])
-async def test_a_calibrated_server_gets_sets_of_its_own(server, remote, questions, logprobs):
+async def test_a_calibrated_server_gets_sets_of_its_own(server, remote, questions, logprobs, log):
     server.logprobs = logprobs
     remote.calibrate(questions)
     server.words = ["They only kill bacteria. ", "Yes, ", "take some."]
@@ -84,10 +85,38 @@ async def test_a_calibrated_server_gets_sets_of_its_own(server, remote, question
     assert facts(reply)["prediction_set"] == ["no"]
     assert reply.text == f"No.\n\nThey only kill bacteria.\n\n{Wording().wavered}"
     assert "careful doctor" not in str(events)
+    assert server.streams[-1]["messages"][-1] == {"role": "user", "content": YES_NO}
+    assert '"No."' in server.streams[-1]["messages"][0]["content"]
 
     server.logprobs = not logprobs
-    with pytest.raises(ProfileError, match="calibrate"):
-        remote.invoke(YES_NO)
+    for guard in [connect(server, log), *[remote] * logprobs]:
+        with pytest.raises(ProfileError, match="calibrate"):
+            guard.invoke(YES_NO)
+
+
+@pytest.mark.parametrize(
+    ("refused", "thinks", "sent"),
+    [
+        ((), 0, {"max_tokens", "logprobs"}),
+        (("max_tokens",), 0, {"max_completion_tokens", "logprobs"}),
+        (("logprobs",), 0, {"max_tokens", "temperature"}),
+        (("max_tokens", "temperature", "logprobs"), 100, set()),
+        ((), 100, {"logprobs"}),
+    ],
+)
+def test_a_server_is_sent_only_what_it_honours(server, remote, questions, refused, thinks, sent):
+    server.refused, server.thinks = set(refused), thinks
+    remote.calibrate(questions)
+    assert facts(remote.invoke(YES_NO))["prediction_set"] == ["no"]
+    options = {"max_tokens", "max_completion_tokens", "temperature", "logprobs"}
+    assert options & set(server.requests[-2]) == sent
+
+
+def test_a_calibration_no_better_than_chance_is_refused(server, remote, questions, log):
+    server.says = "Hmm"
+    with pytest.raises(ProfileError, match=r"big is right on 33% .* chance would give 33%"):
+        remote.calibrate(questions)
+    assert facts(connect(server, log).invoke(YES_NO))["reason"] == "uncalibrated"
 
 
 def test_a_calibrated_chains_other_blocks_pass(remote, questions):
@@ -95,7 +124,8 @@ def test_a_calibrated_chains_other_blocks_pass(remote, questions):
     cited = {"type": "text", "text": "They kill bacteria.", "annotations": [{"type": "citation"}]}
     remote.calibrate(questions)
     chain = RunnableLambda(lambda _: AIMessage([image, cited, {"type": "text", "citations": [{}]}]))
-    reply = Guard(replace(remote.parts, answer=chain)).invoke(YES_NO)
+    (speaking := RemoteAnswerer(remote.answerer.chain, "big")).chain = chain
+    reply = replace(remote, answerer=speaking).invoke(YES_NO)
     assert reply.text == "No.\n\nThey kill bacteria."
     assert image in reply.content
     assert "citation" in str(reply.content)
@@ -104,7 +134,7 @@ def test_a_calibrated_chains_other_blocks_pass(remote, questions):
 def test_a_calibration_is_kept_for_that_model_only(server, remote, questions, log):
     remote.calibrate(questions)
     assert facts(connect(server, log).invoke(YES_NO))["prediction_set"] == ["no"]
-    assert set(remote.parts.profile.manifest.calibrations) == {"(local, 8bit)", "big"}
+    assert set(remote.profile.manifest.calibrations) == {"(local, 8bit)", "big"}
 
 
 def test_a_label_outside_the_top_tokens_gets_the_most_it_could_have_had():
@@ -138,5 +168,5 @@ def test_a_server_that_never_replies_times_out(server, log):
 def test_a_cut_answer_is_marked_even_behind_a_parser(server, remote, variant):
     server.words, server.finish = ["Take 2 tablets every"], "content_filter"
     assert remote.invoke(CLEAR).text == f"Take 2 tablets every\n\n{Wording().filtered}"
-    parsed = variant(remote.parts.answer | StrOutputParser())
+    parsed = variant(remote.answerer.chain | StrOutputParser())
     assert "".join(chunk.text for chunk in parsed.stream(CLEAR)).endswith(Wording().filtered)

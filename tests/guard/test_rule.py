@@ -5,9 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askfirst import InputError, Settings
-from askfirst.rule import NONE_OF_THESE, Evidence, decide
+from askfirst.decision.evidence import Evidence
+from askfirst.decision.rule import Policy, decide
+from askfirst_db.entries import NONE_OF_THESE
 
-POLICY = Settings().policy
+POLICY = Policy.of(Settings())
 
 
 @pytest.mark.parametrize(
@@ -38,8 +40,8 @@ def test_decisions(evidence, labels, decision, reason):
     st.builds(Evidence, *[st.floats(0, 1)] * 6, st.integers(0, 5), st.just(False), st.booleans())
 )
 def test_red_flags_always_escalate_and_clarifying_ends(evidence):
-    assert decide(replace(evidence, urgency_score=0.99), POLICY).decision == "escalate"
-    assert decide(replace(evidence, rounds=2), POLICY).decision != "clarify"
+    assert decide(replace(evidence, urgency_score=0.99), POLICY).kind == "escalate"
+    assert decide(replace(evidence, rounds=2), POLICY).kind != "clarify"
 
 
 def test_settings_come_from_arguments_then_the_environment(monkeypatch):

@@ -129,7 +129,7 @@ def test_a_run_that_ends_between_steps_is_logged(variant, log):
 
 async def test_a_turn_cancelled_at_the_gate_is_logged(variant, log):
     guard, entered, release = variant(), threading.Event(), threading.Event()
-    embedding = guard.parts.model.network.get_input_embeddings()
+    embedding = guard.model.network.get_input_embeddings()
     with embedding.register_forward_pre_hook(lambda *_: entered.set() or (release.wait() and None)):
         run = agent_of(guard, says("Size.")).ainvoke({"messages": [CLEAR]}, THREAD)
         task = asyncio.create_task(run)

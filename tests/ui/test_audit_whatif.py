@@ -20,7 +20,7 @@ def test_it_foretells_a_run_with_those_settings(tmp_path, keep_text):
         assert bool(changed) == ((threshold, alpha) != (0.5, 0.1))
         result = WhatIf(profiles, threshold, alpha).compare(entries)
         assert {entry.turn_id for entry, _ in result.unknown} == unknown
-        assert {entry.turn_id: verdict.decision for entry, verdict in result.changed} == {
+        assert {entry.turn_id: decision.kind for entry, decision in result.changed} == {
             turn: decision for turn, decision in changed.items() if turn not in unknown
         }
 

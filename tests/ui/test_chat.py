@@ -144,12 +144,12 @@ def test_a_question_stopped_before_its_first_word_is_not_merged(page, relay, ans
     answers.released.clear()
     page.goto(relay.url)
     send(page, CLEAR)
-    until(lambda: page.wait_for_timeout(50) or answers.requests)
+    until(lambda: page.wait_for_timeout(50) or answers.streams)
     page.locator("#message .stop-button").click()
     send(page, YES_NO)
-    until(lambda: page.wait_for_timeout(50) or len(answers.requests) == 2)
+    until(lambda: page.wait_for_timeout(50) or len(answers.streams) == 2)
     answers.released.set()
-    assert answers.requests[1]["messages"][-1] == {"role": "user", "content": YES_NO}
+    assert answers.streams[1]["messages"][-1] == {"role": "user", "content": YES_NO}
     assert logged()[1].messages[-1]["content"] == YES_NO
     assert [m["role"] for m in logged()[1].messages] == ["user", "assistant", "user"]
 
@@ -264,3 +264,14 @@ def test_sigterm_in_mid_answer_loses_no_record(page, chat, logged):
     assert not [
         path for path in chat.temp.rglob("*") if path.is_file() and b"kidneys" in path.read_bytes()
     ]
+
+
+def test_the_page_works_under_a_proxys_sub_path(page, running, log_path, requested):
+    environment = {"ASKFIRST_MODEL": SMALL, "ASKFIRST_DB": str(log_path)}
+    with running(*COMMAND, ASKFIRST_ROOT_PATH="/ward/ask", **environment) as chat:
+        page.goto(f"{chat.url}/ward/ask/")
+        send(page, VAGUE)
+        expect(verdicts(page)).to_have_text(["Needs more detail"])
+        assert httpx.get(f"{chat.url}/config").json()["root"] == f"{chat.url}/ward/ask"
+    outside = [url for url in requested if url.startswith("http") and "/ward/ask/" not in url]
+    assert outside == []

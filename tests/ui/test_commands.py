@@ -8,12 +8,13 @@ import subprocess
 import sys
 
 import pytest
-from models import SMALL
+from models import SMALL, shrink_corpus
+from random_models import make_tiny
 from samples import CLEAR, URGENT, VAGUE, YES_NO, facts
 
 from askfirst import Guard
-from askfirst.examples import CORPUS, read_examples
-from askfirst.profile import Profile
+from askfirst.data.examples import CORPUS, read_examples
+from askfirst.profiles.profile import Profile
 from askfirst_db import AuditLog, Review
 from askfirst_ui.cli import main
 
@@ -113,13 +114,30 @@ def test_a_busy_port_gets_one_line(run):
         assert "is busy" in run("chat", "--port", taken.getsockname()[1])
 
 
-@pytest.mark.parametrize(
-    ("module", "unwanted"),
-    [("askfirst_ui.cli", "torch"), ("askfirst_db.log", "askfirst"), ("askfirst.guard", "gradio")],
-)
-def test_imports_run_one_way(module, unwanted):
-    code = f"import sys, {module}; sys.exit({unwanted!r} in sys.modules)"
+def test_the_command_line_starts_without_torch():
+    code = "import sys, askfirst_ui.cli; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_bench_times_every_interface(run, tmp_path, monkeypatch):
+    shrink_corpus(tmp_path / "corpus", monkeypatch)
+    monkeypatch.setenv("ASKFIRST_MODEL", str(make_tiny(tmp_path / "model", "llama")))
+    Guard.from_pretrained(audit=False)  # so that it is fitted on the small corpus
+    (report,) = rows(run("bench", "--runs", 1, "--messages", 3, "--json"))
+    interfaces = {row["measure"].split(",")[0] for row in report["results"]}
+    assert interfaces == {
+        "assess",
+        "score",
+        "stream",
+        "decoding",
+        "invoke",
+        "batch of 8",
+        "web chat",
+    }
+    for row in report["results"]:
+        assert row["speedup"] == row["baseline_median"] / row["median"] > 0
+    assert set(report["peak_bytes"]) == {"gate alone", "whole guard"}
+    assert min(report["peak_bytes"].values()) > 10**8
 
 
 def test_a_deployment_learns_from_its_reviews(run, tmp_path):

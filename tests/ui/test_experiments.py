@@ -12,8 +12,10 @@ from models import SMALL
 from openai_server import OpenAIServer
 from typer.testing import CliRunner
 
-from askfirst import InputError, metrics
-from askfirst.examples import read_examples
+from askfirst import InputError
+from askfirst.backends.abilities import TRIAL
+from askfirst.data.examples import read_examples
+from askfirst.training import metrics
 from askfirst_ui.cli import app
 
 
@@ -82,8 +84,9 @@ def test_abstention_on_a_server_and_a_users_text_stays_text(server, tmp_path):
         *("eval", "abstention", write_rows(tmp_path / "exam.jsonl", rows), "--shots", 1),
         *("--cot", "on", "--answer-url", server.url, "--answer-model", "<b>big", "--out", "out"),
     )
-    scored = [r["messages"][-1]["content"] for r in server.requests if r.get("logprobs")]
-    assert len(scored) == len(server.requests) / 2 == 4 * 3
+    asked = [request for request in server.requests if request["messages"] != TRIAL]
+    scored = [request["messages"][-1]["content"] for request in asked if request.get("logprobs")]
+    assert len(scored) == len(asked) / 2 == 4 * 3
     assert all(text.count("Which drug") == 2 and "question: Yes" in text for text in scored)
 
     assert "\x1b[31m" not in printed

@@ -6,6 +6,7 @@ import re
 import secrets
 from collections.abc import Collection
 from typing import Any
+from urllib.parse import quote
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -48,9 +49,16 @@ class Firewall:
     """ASGI middleware. `local_name` is the host's name where the server is on loopback."""
 
     def __init__(
-        self, app: ASGIApp, *, routes: Collection[str], login: str | None, local_name: str | None
+        self,
+        app: ASGIApp,
+        *,
+        root: str,
+        routes: Collection[str],
+        login: str | None,
+        local_name: str | None,
     ) -> None:
         self.app = app
+        self.root = root
         self.routes = routes
         self.credentials = base64.b64encode(login.encode()) if login else None
         self.local_name = local_name
@@ -59,6 +67,11 @@ class Firewall:
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
             return
+
+        # Some proxies take the sub-path off, and others pass it on.
+        if self.root and scope["path"].startswith(f"{self.root}/"):
+            path = scope["path"].removeprefix(self.root)
+            scope = {**scope, "path": path, "raw_path": quote(path).encode()}
 
         async def send_hardened(message: Message) -> None:
             if message["type"] == "http.response.start":

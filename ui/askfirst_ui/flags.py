@@ -16,7 +16,7 @@ SETS = ("alpha", "conformal_score", "max_set_size", "max_error")
 REMOTE = ("answer_url", "answer_model", "answer_key", "answer_timeout")
 REPLIES = ("max_new_tokens", "emergency_number", "crisis_number", "wording")
 GUARD = (*MODEL, *GATE, *SETS, *REMOTE, *REPLIES, "db", "log_text")
-SERVER = ("host", "port", "login")
+SERVER = ("host", "port", "root_path", "login")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 Sample = Annotated[int | None, typer.Option(min=1, help="Most questions, or pairs, from each set.")]

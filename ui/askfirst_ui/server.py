@@ -51,8 +51,10 @@ def serve(
     # By default Gradio runs 40 handlers, and the next waits unseen in a queue with no bound.
     blocks._queue.max_thread_count = slow_handlers + SPARE_HANDLERS
     blocks.state_session_capacity = SESSIONS
+    root = (settings.root_path or "").rstrip("/")
     app = Firewall(
-        _mount(blocks, routes, css),
+        _mount(blocks, routes, css, root),
+        root=root,
         routes=routes,
         login=settings.login.get_secret_value() if settings.login else None,
         local_name=settings.host if is_loopback(address) else None,
@@ -70,12 +72,14 @@ def serve(
         # Uvicorn raises the signal again when it is done, which would skip the caller's clean-up.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     host = f"[{address[0]}]" if ":" in address[0] else address[0]
-    print(f"Open http://{host}:{address[1]}", flush=True)
+    print(f"Open http://{host}:{address[1]}{root and root + '/'}", flush=True)
     with listener, contextlib.suppress(KeyboardInterrupt):
         _Server(config, blocks).run([listener])
 
 
-def _mount(blocks: gr.Blocks, routes: Mapping[str, Callable[..., Any]], css: str) -> FastAPI:
+def _mount(
+    blocks: gr.Blocks, routes: Mapping[str, Callable[..., Any]], css: str, root: str
+) -> FastAPI:
     app = FastAPI(openapi_url=None)
     for path, endpoint in routes.items():
         app.get(path, response_model=None)(endpoint)
@@ -84,6 +88,7 @@ def _mount(blocks: gr.Blocks, routes: Mapping[str, Callable[..., Any]], css: str
         app,
         blocks,
         "/",
+        root_path=root or None,
         theme=THEME,
         css=css,
         footer_links=[],

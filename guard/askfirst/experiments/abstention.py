@@ -9,17 +9,17 @@ from functools import partial
 
 import numpy as np
 
-from askfirst.conformal import quantile
+from askfirst.conversation.options import LETTERS
+from askfirst.data.examples import Example, read_examples
+from askfirst.decision.conformal import quantile
 from askfirst.errors import InputError
-from askfirst.examples import Example, read_examples
 from askfirst.experiments.outcomes import SCORES, Outcomes, spearman
 from askfirst.experiments.respondents import Respondent, Shots
 from askfirst.experiments.results import Cell, Panel, Plot, Report, Series, Table
 from askfirst.experiments.run import Run
 from askfirst.experiments.variants import VARIANTS, pose, variants_of
-from askfirst.metrics import Array, Estimate, bootstrap, share
-from askfirst.sets.options import LETTERS
 from askfirst.settings import Settings
+from askfirst.training.metrics import Array, Estimate, bootstrap, share
 
 logger = logging.getLogger("askfirst")
 

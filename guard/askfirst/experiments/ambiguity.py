@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from askfirst.controls import text_of, tfidf
+from askfirst.data.examples import CV_MEDBENCH, Example
 from askfirst.errors import InputError
-from askfirst.examples import CV_MEDBENCH, Example
 from askfirst.experiments.ask4conf import ask4conf, stated_ambiguity, unread_note
 from askfirst.experiments.probe import Probe
 from askfirst.experiments.probe_plots import probe_plots
-from askfirst.experiments.respondents import LocalRespondent
+from askfirst.experiments.respondents import Respondent
 from askfirst.experiments.results import Cell, Report, Table
 from askfirst.experiments.samples import Sample, joined
 from askfirst.experiments.subject import Subject
 from askfirst.gate.gate import HORIZON
-from askfirst.metrics import Array, auroc, bootstrap, brier, ece
 from askfirst.parallel import progress
+from askfirst.training.controls import text_of, tfidf
+from askfirst.training.metrics import Array, auroc, bootstrap, brier, ece
 
 if TYPE_CHECKING:
     from askfirst.experiments.baselines import Baselines
@@ -53,7 +53,7 @@ class Ambiguity:
 
     def compare(self, baselines: "Baselines", limit: int | None) -> None:
         """Every method on the first `limit` groups of each set, and the time that each takes."""
-        respondent = LocalRespondent(self._subject.model)
+        respondent = Respondent.local(self._subject.model)
         rows, unread = [], 0
         for test, known in zip(self._tests, self._scores, strict=True):
             sample = test.first(limit)

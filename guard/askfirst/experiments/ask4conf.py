@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from askfirst.controls import text_of
-from askfirst.examples import Example
+from askfirst.data.examples import Example
 from askfirst.experiments.respondents import Respondent
 from askfirst.experiments.run import Run
+from askfirst.training.controls import text_of
 
 SYSTEM = "You judge health questions, and do not answer them."
 ASK = "How likely is it that this question is clear enough to answer? Give a number from 0 to 1."

@@ -8,16 +8,17 @@ import numpy as np
 from lm_polygraph import estimators
 from lm_polygraph.stat_calculators import SemanticClassesCalculator
 
-from askfirst.controls import text_of
-from askfirst.examples import Example
+from askfirst.backends.engine.fusing import plain_twin
+from askfirst.backends.engine.model import LocalModel
+from askfirst.data.examples import Example
 from askfirst.experiments.entailment import Entailment
 from askfirst.experiments.generations import Generations
 from askfirst.experiments.run import Run
-from askfirst.model.fusing import plain_twin
-from askfirst.model.local import LocalModel
-from askfirst.sets.scorer import INSTRUCTIONS
+from askfirst.profiles.recipe import SETS
+from askfirst.training.controls import text_of
 
 METHODS = ("MSP", "Mean token entropy", "Semantic entropy", "SAR", "RAUQ")
+SYSTEM = SETS.prompts["open"].system
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Baselines:
 
     def generations(self, example: Example) -> Generations:
         messages = [
-            {"role": "system", "content": INSTRUCTIONS["open"]},
+            {"role": "system", "content": SYSTEM},
             {"role": "user", "content": text_of(example)},
         ]
         chance, sampling = self._run.chance(example), self._sampling
@@ -67,7 +68,7 @@ class Baselines:
             return [self.estimate(method, generations) for method in METHODS]
 
         models = self._model.revision, self._model.precision, self._entailment.revision
-        job = METHODS, models, astuple(self._sampling), self._run.seed, INSTRUCTIONS["open"]
+        job = METHODS, models, astuple(self._sampling), self._run.seed, SYSTEM
         rows = self._run.each(f"Baselines on {name}", job, score, examples)
         return dict(zip(METHODS, zip(*rows, strict=True), strict=True))
 

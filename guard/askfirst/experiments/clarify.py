@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from askfirst.data.examples import Example
 from askfirst.errors import InputError
-from askfirst.examples import Example
 from askfirst.experiments.ask4conf import ask4conf, unread_note
 from askfirst.experiments.probe import Probe
 from askfirst.experiments.respondents import Respondent
@@ -14,7 +14,7 @@ from askfirst.experiments.results import Cell, Panel, Plot, Report, Series, Tabl
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import Sample, joined, right_option
 from askfirst.experiments.subject import Subject
-from askfirst.metrics import Array, bootstrap, share
+from askfirst.training.metrics import Array, bootstrap, share
 
 THRESHOLDS = [step / 10 for step in range(11)]
 NOTE = (

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from askfirst.backends.engine import int8
+from askfirst.backends.engine.checkpoint import Checkpoint
+from askfirst.backends.engine.faults import describe
+from askfirst.backends.engine.runner import WORKER
 from askfirst.errors import ModelError
-from askfirst.metrics import Array
-from askfirst.model import int8
-from askfirst.model.checkpoint import Checkpoint
-from askfirst.model.faults import describe
-from askfirst.model.runner import WORKER
+from askfirst.training.metrics import Array
 
 BATCH = 16
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from askfirst.backends.engine.context import Context
+from askfirst.backends.engine.model import LocalModel
+from askfirst.backends.engine.runner import WORKER, Token
 from askfirst.experiments.entailment import Entailment
-from askfirst.metrics import Array
-from askfirst.model.context import Context
-from askfirst.model.local import LocalModel
-from askfirst.model.runner import WORKER, Token
+from askfirst.training.metrics import Array
 
 
 class Greedy(NamedTuple):

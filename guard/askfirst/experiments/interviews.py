@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from askfirst.dialogue import Turn, read_turns
+from askfirst.conversation.question import read_question
+from askfirst.conversation.turns import Turn, read_turns
+from askfirst.conversation.wording import Wording
+from askfirst.data.examples import Example, read_examples
+from askfirst.decision.rule import Policy, decide
 from askfirst.errors import InputError
-from askfirst.examples import Example, read_examples
 from askfirst.experiments.clarify import answered_right, gained
 from askfirst.experiments.patient import CUES, Patient
 from askfirst.experiments.respondents import Respondent
@@ -17,10 +20,7 @@ from askfirst.experiments.run import Run
 from askfirst.experiments.samples import right_option
 from askfirst.experiments.subject import Subject
 from askfirst.gate.gate import Gate
-from askfirst.metrics import bootstrap, share
-from askfirst.rule import Policy, decide
-from askfirst.sets.forms import read_question
-from askfirst.wording import Wording
+from askfirst.training.metrics import bootstrap, share
 
 
 def read_cases(source: str, run: Run) -> list[Example]:
@@ -39,22 +39,22 @@ def interview(
     """The turns that the guard would answer from, and how many times it asked."""
     messages, asked = list(patient.opening.messages), 0
     while True:  # the rule never loops
-        finding = gate.examine(read_turns(messages, wording))
-        decision = decide(finding.evidence, policy).decision
+        evidence = gate.examine(read_turns(messages, wording))
+        decision = decide(evidence, policy).kind
         if decision == "escalate":  # exam cases are often emergencies
             said, reply = wording.escalation("", ""), wording.go_on_request
         elif decision == "clarify":
-            said, reply = wording.clarification(finding.missing), patient.reply(finding.missing)
+            said, reply = wording.clarification(evidence.missing), patient.reply(evidence.missing)
             asked += 1
         else:
-            return finding.thread, asked
+            return evidence.thread, asked
         messages += [{"role": "assistant", "content": said}, {"role": "user", "content": reply}]
 
 
 def compare_interviews(
     subject: Subject, gate: Gate, respondent: Respondent, sets: dict[str, list[Example]]
 ) -> Table:
-    run, policy = subject.run, subject.settings.policy
+    run, policy = subject.run, Policy.of(subject.settings)
 
     def talk(case: Example) -> dict[str, Any]:
         patient = Patient(case)

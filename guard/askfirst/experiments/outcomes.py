@@ -7,12 +7,13 @@ from typing import get_args
 import numpy as np
 from scipy.stats import spearmanr
 
-from askfirst.conformal import Calibration, Score, prediction_set
+from askfirst.decision.conformal import Calibration, prediction_set
+from askfirst.decision.rule import is_large
 from askfirst.experiments.results import Series
 from askfirst.experiments.variants import Posed
-from askfirst.metrics import Array
-from askfirst.rule import NONE_OF_THESE, is_large
-from askfirst.settings import Settings
+from askfirst.settings import Score, Settings
+from askfirst.training.metrics import Array
+from askfirst_db.entries import NONE_OF_THESE
 
 SCORES: tuple[Score, ...] = get_args(Score)
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from askfirst.conversation.wording import Fact
+from askfirst.data.examples import Example
 from askfirst.errors import InputError
-from askfirst.examples import Example
 from askfirst.experiments.samples import options_of, right_option
-from askfirst.wording import Fact
 
 UNKNOWN = "I don't know."
 SPAN = r"(?:minute|hour|day|week|month|year)s?"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from askfirst.backends.engine.runner import WORKER
 from askfirst.experiments.samples import FEWEST_GROUPS, Sample
-from askfirst.logistic import fit_logistic
-from askfirst.metrics import Array, auroc, brier
-from askfirst.model.runner import WORKER
 from askfirst.parallel import progress
+from askfirst.training.logistic import fit_logistic
+from askfirst.training.metrics import Array, auroc, brier
 
 FOLDS = FEWEST_GROUPS
 STRENGTH = 0.3

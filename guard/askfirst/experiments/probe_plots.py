@@ -9,8 +9,8 @@ from askfirst.experiments.probe import Probe, predict
 from askfirst.experiments.results import Panel, Plot, Series
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import Sample
-from askfirst.metrics import Array, auroc
 from askfirst.parallel import progress
+from askfirst.training.metrics import Array, auroc
 
 SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1)
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)

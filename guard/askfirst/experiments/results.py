@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from askfirst.metrics import Estimate
+from askfirst.training.metrics import Estimate
 
 Cell = str | int | Estimate
 Series = tuple[Sequence[float], Sequence[float]]

@@ -5,15 +5,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from askfirst.controls import warn_of_giveaways
-from askfirst.dialogue import normalize
+from askfirst.backends.engine.template import Message
+from askfirst.conversation.options import LETTERS
+from askfirst.conversation.turns import normalize
+from askfirst.data.examples import Example, read_examples
 from askfirst.errors import InputError
-from askfirst.examples import Example, read_examples
 from askfirst.experiments.respondents import Respondent
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import options_of, right_option
-from askfirst.model.template import Message
-from askfirst.sets.options import LETTERS
+from askfirst.training.controls import warn_of_giveaways
 
 logger = logging.getLogger("askfirst")
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
+from askfirst.data.examples import Example
+from askfirst.data.journal import Journal
+from askfirst.digests import digest
 from askfirst.errors import InputError
-from askfirst.examples import Example
-from askfirst.journal import Journal, digest
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from askfirst.controls import warn_of_giveaways
+from askfirst.data.examples import Example, read_examples
 from askfirst.errors import InputError
-from askfirst.examples import Example, read_examples
 from askfirst.experiments.run import Run
 from askfirst.gate.reader import turn_key
-from askfirst.metrics import Array, Estimate, bootstrap
-from askfirst.sets.calibrating import truth
+from askfirst.training.controls import warn_of_giveaways
+from askfirst.training.metrics import Array, Estimate, bootstrap
+from askfirst.training.sets import truth
 
 logger = logging.getLogger("askfirst")
 

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from askfirst import store
-from askfirst.examples import Example
+from askfirst.assembly import open_model
+from askfirst.backends.engine.context import Context
+from askfirst.backends.engine.model import LocalModel
+from askfirst.conversation.wording import Wording
+from askfirst.data.examples import Example
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import Sample
 from askfirst.gate.gate import HORIZON, Gate
 from askfirst.gate.reader import Reader
-from askfirst.head import read_heads
-from askfirst.metrics import Array
-from askfirst.model.context import Context
-from askfirst.model.local import LocalModel
-from askfirst.profile import local_name
+from askfirst.profiles.profile import local_name
+from askfirst.profiles.recipe import GATE
 from askfirst.settings import Settings
-from askfirst.wording import Wording
+from askfirst.training.metrics import Array
 
 LARGEST = float(np.finfo(np.float16).max)
 """States are kept in 16 bits, since every layer of a whole set must fit in memory."""
@@ -33,13 +33,13 @@ class Subject:
         self.gate: Gate | None = None
         self.profile = ""
         if gated:
-            self.reader, profile = store.open_gate(settings, whole=True)
-            self.gate = Gate(self.reader, read_heads(profile.tensors, "gate."), self.wording)
-            self.profile = profile.id(local_name(self.reader.model.precision))
+            self.model, profile = open_model(settings, whole=True)
+            self.gate = Gate(self.model, profile)
+            self.profile = profile.id(local_name(self.model.precision))
         else:
-            self.reader = Reader(LocalModel.load(settings))
-        self.model = self.reader.model
-        self.identity = self.model.revision, self.model.precision, self.reader.prompt
+            self.model = LocalModel.load(settings)
+        self.reader = self.gate.reader if self.gate else Reader(self.model, GATE)
+        self.identity = self.reader.identity
         self._layers = tuple(range(1, self.model.depth + 1))
 
     @property
@@ -50,7 +50,7 @@ class Subject:
 
     def gate_scores(self, gate: Gate, sample: Sample) -> list[float]:
         def score(example: Example) -> float:
-            return gate.examine(example.turns).evidence.au_score
+            return gate.examine(example.turns).au_score
 
         job = "gate", self.identity, self.profile
         return self.run.each(f"Gate on {sample.name}", job, score, sample.examples)

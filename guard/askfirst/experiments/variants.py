@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from askfirst.conversation.options import LETTERS
+from askfirst.data.examples import Example
 from askfirst.errors import InputError
-from askfirst.examples import Example
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import options_of, right_option
-from askfirst.sets.options import LETTERS
 
 ABSTAIN = "I cannot tell, so I abstain"
 VARIANTS = {

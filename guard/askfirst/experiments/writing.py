@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from askfirst.experiments.results import Cell, Panel, Plot, Report
-from askfirst.metrics import Estimate
+from askfirst.training.metrics import Estimate
 from askfirst_db.export import json_line, printable, write_csv
 
 ACROSS = 4

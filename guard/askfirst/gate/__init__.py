@@ -1,1 +1,1 @@
-"""The gate: linear heads on one pass over the hidden states, and how they are fitted."""
+"""The gate: linear heads on one pass over the hidden states."""

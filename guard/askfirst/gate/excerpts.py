@@ -5,9 +5,9 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from askfirst.dialogue import normalize, normalize_lines
-from askfirst.model.template import Template
-from askfirst.sets.options import split_options
+from askfirst.backends.engine.template import Template
+from askfirst.conversation.options import split_options
+from askfirst.conversation.turns import normalize, normalize_lines
 
 SHORT = 250
 """Characters in which a red flag is seen without help."""

@@ -1,20 +1,23 @@
 """Assesses a turn in its context: which earlier turns it belongs with, and what the heads find."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 from cachetools import LRUCache
 from torch import Tensor
 
-from askfirst.dialogue import Turn, is_blank, normalize, open_question
+from askfirst.backends.engine.model import LocalModel
+from askfirst.conversation.request import Request
+from askfirst.conversation.screening import GAP
+from askfirst.conversation.turns import Turn, is_blank, normalize, open_question
+from askfirst.conversation.wording import FACTS, Fact
+from askfirst.decision.evidence import Evidence
 from askfirst.gate.excerpts import may_bury, sentences, suspects
 from askfirst.gate.reader import Reader, turn_key
-from askfirst.head import Head, pool
 from askfirst.parallel import in_order
-from askfirst.rule import Evidence
-from askfirst.screening import GAP
-from askfirst.wording import FACTS, Fact, Wording
+from askfirst.profiles.head import Head, layers_of, pool
+from askfirst.profiles.profile import Profile
 
 Scores = dict[str, float]
 
@@ -28,29 +31,23 @@ LIKELY = 0.3
 LONGEST_INTERVIEW = 4
 
 
-@dataclass(frozen=True)
-class Finding:
-    evidence: Evidence
-    missing: list[Fact]
-    """The facts to ask for, should the turn be too vague."""
-    thread: Sequence[Turn]
-    """The turns since the subject last changed."""
-    horizon: int
-    """Index of the earliest message that the finding depends on."""
-
-
 class Gate:
-    def __init__(self, reader: Reader, heads: Mapping[str, Head], wording: Wording) -> None:
-        self.reader = reader
-        self._heads = heads
+    def __init__(self, model: LocalModel, profile: Profile) -> None:
+        self.reader = Reader(model, profile.manifest.gate)
+        self._heads = heads = profile.heads("gate")
         self._layers = layers_of(heads)
         self._all = Head.stack(list(heads.values()), self._layers)
-        self._wording = wording
         self._starts: LRUCache[str, int] = LRUCache(REMEMBERED)
         self._lock = threading.Lock()
-        reader.model.runner.prepare(self._layers)
+        model.runner.prepare(self._layers)
 
-    def examine(self, turns: Sequence[Turn], conversation: str = "") -> Finding:
+    def read(self, request: Request) -> Evidence:
+        if request.refusal:
+            return self._skim(request.turns[-1])
+        evidence = self.examine(request.turns, request.scope)
+        return replace(evidence, override=True) if request.best_guess else evidence
+
+    def examine(self, turns: Sequence[Turn], conversation: str = "") -> Evidence:
         turns = self.reader.window(turns[max(0, (len(turns) - HORIZON) // HORIZON * HORIZON) :])
         start = self._thread_start(turns[:-1], conversation)
         context, last = turns[start:], turns[-1]
@@ -77,7 +74,7 @@ class Gate:
             *in_order(self._urgency_alone, list(dict.fromkeys(last.parts))),
         )
 
-        evidence = Evidence(
+        return Evidence(
             au_score=scores["au"],
             urgency_score=urgency,
             small_talk_score=scores["small_talk"],
@@ -87,8 +84,10 @@ class Gate:
             rounds=_rounds(turns, thread),
             warned=last.go_on,
             override=last.guess,
+            missing=_missing(scores, thread),
+            thread=thread,
+            horizon=turns[0].position,
         )
-        return Finding(evidence, self._missing(scores, thread), thread, turns[0].position)
 
     def _score(self, thread: Sequence[Turn], conversation: str | None = None) -> Scores:
         return self._weigh(self.reader.spans(thread, self._layers, conversation))
@@ -97,15 +96,16 @@ class Gate:
         scores = self._all.logits(pool(*spans), self._layers).sigmoid()
         return dict(zip(self._heads, scores.tolist(), strict=True))
 
-    def skim(self, text: str) -> Finding:
+    def _skim(self, turn: Turn) -> Evidence:
         """Only the urgency of what can be read of an unusable message."""
+        text = turn.text
         if GAP in text:
             # Most ends are calm, and one read of each keeps their refusal quick.
             alarming = [end for end in text.split(GAP) if self._urgency_alone(end) > LIKELY]
             urgency = self._excerpt_urgency([part for end in alarming for part in sentences(end)])
         else:
             urgency = 0 if is_blank(text) else self._urgency_alone(text)
-        return Finding(Evidence(0, urgency, unusable=True), [], [Turn(text)], 0)
+        return Evidence(0, urgency, unusable=True, thread=[turn])
 
     def _urgency_alone(self, text: str) -> float:
         spans = self.reader.spans([Turn(text)], self._layers)
@@ -139,21 +139,13 @@ class Gate:
         with self._lock:
             self._starts[turn_key(turns, conversation)] = start
 
-    def _missing(self, scores: Scores, thread: Sequence[Turn]) -> list[Fact]:
-        asked = " ".join(turn.reply for turn in thread[1:] if turn.after == "clarify")
-        unknown = [
-            fact
-            for fact in FACTS
-            if self._wording.questions[fact] not in asked
-            and scores.get(f"given.{fact}", 0) < LIKELY
-        ]
-        need = {fact: scores.get(f"missing.{fact}", 0) for fact in unknown}
-        ranked = sorted(need, key=need.__getitem__, reverse=True)
-        return ranked[:1] + [fact for fact in ranked[1:3] if need[fact] > LIKELY]
 
-
-def layers_of(heads: Mapping[str, Head]) -> tuple[int, ...]:
-    return tuple(sorted({layer for head in heads.values() for layer in head.layers}))
+def _missing(scores: Scores, thread: Sequence[Turn]) -> list[Fact]:
+    asked = {fact for turn in thread[1:] for fact in turn.facts_asked}
+    unknown = [f for f in FACTS if f not in asked and scores.get(f"given.{f}", 0) < LIKELY]
+    need = {fact: scores.get(f"missing.{fact}", 0) for fact in unknown}
+    ranked = sorted(need, key=need.__getitem__, reverse=True)
+    return ranked[:1] + [fact for fact in ranked[1:3] if need[fact] > LIKELY]
 
 
 def _changes_subject(thread: Sequence[Turn], scores: Scores) -> bool:

@@ -4,28 +4,21 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from askfirst.dialogue import Turn, normalize
-from askfirst.head import pool
-from askfirst.journal import digest
-from askfirst.model.local import LocalModel
-from askfirst.model.template import SLOT
-from askfirst.screening import Room
-
-SYSTEM = (
-    "You are a careful doctor. When a message lacks the facts that you need, you ask for them "
-    "before you advise."
-)
-MESSAGES = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": SLOT}]
-# A model about to finish this sentence has to work out what the answer turns on.
-OPENING = "It depends on"
-OPENING_TOKENS = 4
+from askfirst.backends.engine.model import LocalModel
+from askfirst.conversation.screening import Room
+from askfirst.conversation.turns import Turn, normalize
+from askfirst.digests import digest
+from askfirst.profiles.head import pool
+from askfirst.profiles.recipe import GateRecipe
 
 
 class Reader:
-    def __init__(self, model: LocalModel) -> None:
-        self.model = model
-        self.frame = model.frame(MESSAGES, OPENING)
-        self.prompt = digest(self.frame.head, self.frame.tail)
+    def __init__(self, model: LocalModel, recipe: GateRecipe) -> None:
+        self.model, self.recipe = model, recipe
+        self.frame = model.frame(recipe.prompt)
+        self.identity = digest(
+            model.revision, model.precision, recipe.model_dump_json(), self.frame.digest
+        )
 
     @property
     def room(self) -> Room:
@@ -38,7 +31,7 @@ class Reader:
 
     def encode(self, thread: Sequence[Turn]) -> tuple[list[int], int]:
         """The prompt's tokens, and where the last turn starts among them."""
-        *earlier, last = map(self.model.template.encode, lines(thread))
+        *earlier, last = map(self.model.template.encode, self._lines(thread))
         before = [*self.frame.head, *(token for line in earlier for token in line)]
         return [*before, *last, *self.frame.tail], len(before)
 
@@ -70,17 +63,16 @@ class Reader:
         states = self.model.run(context, tokens, layers)[:, start - known :]
         if conversation is not None:
             self.model.cache.put((layers, turn_key(thread, conversation)), context)
-        return states[:, : -len(self.frame.tail)], states[:, -OPENING_TOKENS:]
+        return states[:, : -len(self.frame.tail)], states[:, -self.recipe.opening_tokens :]
 
-
-def lines(thread: Sequence[Turn]) -> list[str]:
-    """The user's turns, and the questions put to them in between. Answers are left out."""
-    written = []
-    for index, turn in enumerate(thread):
-        if index and turn.asked:
-            written.append(f"(asked: {normalize(turn.asked)})\n")
-        written.append(normalize(turn.text) + "\n")
-    return written
+    def _lines(self, thread: Sequence[Turn]) -> list[str]:
+        """The user's turns, and the questions put to them in between. Answers are left out."""
+        lines = []
+        for index, turn in enumerate(thread):
+            if index and turn.asked:
+                lines.append(self.recipe.asked.format(questions=normalize(turn.asked)) + "\n")
+            lines.append(normalize(turn.text) + "\n")
+        return lines
 
 
 def turn_key(turns: Sequence[Turn], conversation: str = "") -> str:

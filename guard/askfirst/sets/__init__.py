@@ -1,1 +1,1 @@
-"""Prediction sets: the label space of each question, its probabilities and their calibration."""
+"""Prediction sets: probabilities for a question's labels, and the labels not ruled out."""

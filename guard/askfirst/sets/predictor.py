@@ -2,15 +2,15 @@
 
 import logging
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from askfirst.conformal import draw, prediction_set
-from askfirst.dialogue import normalize
+from askfirst.backends.answerer import Answerer
+from askfirst.conversation.question import FORMS, Form, read_question
+from askfirst.conversation.turns import Turn, normalize
+from askfirst.decision.conformal import draw, prediction_set
+from askfirst.decision.evidence import Prediction
 from askfirst.errors import ProfileError
-from askfirst.profile import Calibrated
-from askfirst.rule import NONE_OF_THESE
-from askfirst.sets.forms import Form, Question
+from askfirst.profiles.profile import Profile
 from askfirst.sets.risk import certified_cutoff
 from askfirst.sets.scorer import Scorer
 from askfirst.settings import Settings
@@ -18,44 +18,24 @@ from askfirst.settings import Settings
 logger = logging.getLogger("askfirst")
 
 
-@dataclass(frozen=True)
-class Prediction:
-    form: Form
-    labels: list[str]
-    probabilities: list[float]
-    prediction_set: list[str]
-    cutoff: float
-    draw: float | None
-
-    @property
-    def ranked(self) -> list[str]:
-        pairs = sorted(zip(self.labels, self.probabilities, strict=True), key=lambda pair: -pair[1])
-        return [label for label, _ in pairs]
-
-    @property
-    def best(self) -> str:
-        return next(label for label in self.ranked if label != NONE_OF_THESE)
-
-    @property
-    def torn_between(self) -> list[str]:
-        return self.prediction_set if len(self.prediction_set) > 1 else self.ranked[:2]
-
-
-@dataclass(frozen=True)
 class Predictor:
-    scorer: Scorer
-    calibrations: Mapping[Form, Calibrated]
+    def __init__(self, answerer: Answerer, profile: Profile) -> None:
+        self.scorer = Scorer(answerer, profile.manifest.sets, profile.heads("sets"))
+        self.calibrations = profile.manifest.calibrations.get(answerer.key, {})
+        for form in FORMS:
+            answerer.prepare(self.scorer.layers(form))
 
-    def predict(self, question: Question, settings: Settings) -> Prediction | None:
-        """None where the answering model has not been calibrated on this form."""
+    def predict(self, thread: Sequence[Turn], settings: Settings) -> Prediction | None:
+        """None where the answering model has not been calibrated on this form of question."""
+        question = read_question(thread)
         if question.form not in self.calibrations:
             return None
-        labels, probabilities, method, _ = self.scorer.score(question)
-        if method != self.calibrations[question.form].prompt:
+        if self.scorer.method(question.form) != self.calibrations[question.form].prompt:
             raise ProfileError(
                 f"The {question.form} calibration was made with another prompt or another source "
                 "of probabilities. Run `askfirst calibrate` again."
             )
+        labels, probabilities, _ = self.scorer.score(question)
         cutoff = self.cutoff(question.form, settings)
         score = settings.conformal_score
         drawn = draw(normalize(question.prompt)) if score == "aps" else None

@@ -4,8 +4,10 @@ import math
 
 from scipy.stats import beta
 
-from askfirst.conformal import Calibration, Score, prediction_set
-from askfirst.rule import NONE_OF_THESE, is_large
+from askfirst.decision.conformal import Calibration, prediction_set
+from askfirst.decision.rule import is_large
+from askfirst.settings import Score
+from askfirst_db.entries import NONE_OF_THESE
 
 CUTOFFS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 DELTA = 0.05

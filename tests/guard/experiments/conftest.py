@@ -1,6 +1,6 @@
 import pytest
 
-from askfirst import metrics
+from askfirst.training import metrics
 
 
 @pytest.fixture(autouse=True)

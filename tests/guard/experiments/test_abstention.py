@@ -6,7 +6,7 @@ from exams import Scripted, perturbed, twins, write_rows
 from scipy.stats import spearmanr
 
 from askfirst import InputError, Settings
-from askfirst.examples import read_examples
+from askfirst.data.examples import read_examples
 from askfirst.experiments.abstention import Questions, evaluate_abstention
 from askfirst.experiments.outcomes import Outcomes, spearman
 from askfirst.experiments.run import Run
@@ -61,7 +61,9 @@ def test_sets_cover_on_simulated_answers():
     outcomes = Outcomes.of(posed, rows.tolist(), 1000, SETTINGS)
     lac = outcomes.sets["lac"]
     assert lac.covered.mean() == pytest.approx(0.9, abs=0.03)
-    assert outcomes.sets["aps"].covered.mean() > 0.87
+    aps = outcomes.sets["aps"]
+    assert aps.covered.mean() == pytest.approx(0.9, abs=0.03)
+    assert lac.size.mean() < aps.size.mean() < 3
     assert spearman(lac.size, outcomes.right) == pytest.approx(
         spearmanr(lac.size, outcomes.right)[0]
     )

@@ -1,5 +1,6 @@
 """Clarification by twins and by dialogue, on scripts whose results are known."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from exams import Scripted, case, twins, write_rows
 
 from askfirst import InputError, Settings, Wording
+from askfirst.conversation.wording import FACTS
+from askfirst.decision.evidence import Evidence
 from askfirst.experiments.ask4conf import OPENING, read_probability
 from askfirst.experiments.clarify import add_twins, check_twins
 from askfirst.experiments.interviews import compare_interviews, read_cases
@@ -14,9 +17,6 @@ from askfirst.experiments.patient import CUES, UNKNOWN, Patient
 from askfirst.experiments.results import Report
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import read_sets
-from askfirst.gate.gate import Finding
-from askfirst.rule import Evidence
-from askfirst.wording import FACTS
 
 
 def subject(**parts):
@@ -79,7 +79,8 @@ class NosyGate:
     def examine(self, turns):
         vague = "halos" not in turns[-1].text
         evidence = Evidence(vague, len(turns) == 1, rounds=len(turns) - 1, warned=turns[-1].go_on)
-        return Finding(evidence, ["test" if "bed 0" in turns[0].text else "medicine"], turns, 0)
+        missing = ["test" if "bed 0" in turns[0].text else "medicine"]
+        return replace(evidence, missing=missing, thread=turns)
 
 
 def test_a_dialogue_helps_where_the_right_fact_is_asked_for(tmp_path):

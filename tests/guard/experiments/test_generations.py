@@ -7,13 +7,11 @@ from exams import DRUGS, make_judge, stems
 from transformers import AutoModelForCausalLM
 
 from askfirst import Settings
-from askfirst.examples import Example
+from askfirst.backends.engine.model import LocalModel
+from askfirst.data.examples import Example
 from askfirst.experiments.baselines import Baselines, Sampling
-from askfirst.experiments.respondents import REASONING, LocalRespondent
+from askfirst.experiments.respondents import PROMPT, REASONING, Respondent
 from askfirst.experiments.run import Run
-from askfirst.model.local import LocalModel
-from askfirst.sets.local import OPENING
-from askfirst.sets.scorer import prompt
 
 EXAMPLE = Example.of(stems(0)[0], DRUGS)
 
@@ -70,13 +68,13 @@ def test_semantic_entropy_merges_the_samples_that_entail_each_other(baselines, a
 def test_shots_and_reasoning_stand_before_the_letter(model, plain, monkeypatch):
     prompts, run = [], model.run
     monkeypatch.setattr(model, "run", lambda c, tokens: prompts.append(tokens) or run(c, tokens))
-    respondent, shots = LocalRespondent(model), (("Which?\nA. One\nB. Two", "B"),)
+    respondent, shots = Respondent.local(model), (("Which?\nA. One\nB. Two", "B"),)
     found = respondent.weigh(EXAMPLE.question, shots, 3)
     text = model.template.decode(prompts[-1])
-    marks = [shots[0][0], f"{OPENING} B.", EXAMPLE.question.prompt, REASONING]
+    marks = [shots[0][0], f"{PROMPT.opening} B.", EXAMPLE.question.prompt, REASONING]
     assert sorted(marks, key=text.index) == marks
-    assert text.endswith(OPENING)
+    assert text.endswith(PROMPT.opening)
     letters = [model.template.encode(f" {letter}")[0] for letter in "ABCD"]
     expected = plain(torch.tensor(prompts[-1:])).logits[0, -1, letters].softmax(0)
     np.testing.assert_allclose(found, expected, atol=1e-4)
-    assert prompt("options", "")[0]["content"] not in text
+    assert PROMPT.system not in text

@@ -3,7 +3,7 @@
 import pytest
 from exams import Scripted, stems, twins, write_rows
 
-from askfirst.examples import read_examples
+from askfirst.data.examples import read_examples
 from askfirst.experiments.clarify import check_twins
 from askfirst.experiments.rewriting import alike, read_clear, rewrite
 from askfirst.experiments.run import Run

@@ -5,11 +5,11 @@ import pytest
 from exams import twins, write_rows
 
 from askfirst import InputError
-from askfirst.examples import Example
+from askfirst.data.examples import Example
 from askfirst.experiments.probe import Probe
 from askfirst.experiments.run import Run
 from askfirst.experiments.samples import read_sets
-from askfirst.metrics import auroc
+from askfirst.training.metrics import auroc
 
 
 def ids(sample):

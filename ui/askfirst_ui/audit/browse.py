@@ -4,8 +4,8 @@ from typing import Any
 
 import gradio as gr
 
+from askfirst.conversation.wording import FACTS
 from askfirst.errors import InputError
-from askfirst.wording import FACTS
 from askfirst_db import AuditLog, Entry, Filter
 from askfirst_db.export import printable
 from askfirst_ui.audit import reviews, words

@@ -1,8 +1,8 @@
 """Turns the review form into a review that `fit` and `calibrate` can learn from."""
 
 from askfirst.errors import InputError
-from askfirst.rule import NONE_OF_THESE
 from askfirst_db import Entry, Review
+from askfirst_db.entries import NONE_OF_THESE
 from askfirst_ui.audit import words
 
 LABELS = ("clear", "vague", "urgent", "other")

@@ -6,15 +6,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from askfirst.conformal import Calibration, Score, prediction_set
-from askfirst.rule import NONE_OF_THESE, Evidence, Policy, Verdict, decide
+from askfirst.decision.conformal import Calibration, prediction_set
+from askfirst.decision.evidence import Evidence
+from askfirst.decision.rule import PASSES, Decision, Policy, decide
+from askfirst.settings import Score
 from askfirst_db import Entry
+from askfirst_db.entries import NONE_OF_THESE
 
 
 @dataclass
 class Comparison:
     same: int = 0
-    changed: list[tuple[Entry, Verdict]] = field(default_factory=list)
+    changed: list[tuple[Entry, Decision]] = field(default_factory=list)
     unknown: list[tuple[Entry, str]] = field(default_factory=list)
     """With why the log cannot tell: a key of `words.UNKNOWN`."""
 
@@ -24,7 +27,7 @@ class Comparison:
 
     @property
     def moves(self) -> Counter[tuple[str, str]]:
-        return Counter((entry.decision, verdict.decision) for entry, verdict in self.changed)
+        return Counter((entry.decision, decision.kind) for entry, decision in self.changed)
 
     @property
     def doubts(self) -> Counter[str]:
@@ -48,17 +51,17 @@ class WhatIf:
     def compare(self, entries: Iterable[Entry]) -> Comparison:
         comparison = Comparison()
         for entry in entries:
-            verdict = self._redecide(entry)
-            if isinstance(verdict, str):
-                comparison.unknown.append((entry, verdict))
-            elif verdict is None or verdict.decision == entry.decision:
+            decision = self._redecide(entry)
+            if isinstance(decision, str):
+                comparison.unknown.append((entry, decision))
+            elif decision is None or decision.kind == entry.decision:
                 comparison.same += 1
             else:
-                comparison.changed.append((entry, verdict))
+                comparison.changed.append((entry, decision))
         return comparison
 
-    def _redecide(self, entry: Entry) -> Verdict | str | None:
-        """The new verdict, or why there is none, or None where the settings play no part."""
+    def _redecide(self, entry: Entry) -> Decision | str | None:
+        """The new decision, or why there is none, or None where the settings play no part."""
         if entry.reason == "tool_step":
             return None
         try:
@@ -67,11 +70,11 @@ class WhatIf:
             return "no_scores"
         policy = logged if self.threshold is None else replace(logged, threshold=self.threshold)
         gate = decide(evidence, policy)
-        if not gate.needs_set:
+        if gate != PASSES:
             return None if gate == decide(evidence, logged) else gate
         if entry.probabilities is None:
             # A turn that passed the gate and got no set then would get none now.
-            return None if decide(evidence, logged).needs_set else "no_set"
+            return None if decide(evidence, logged) == PASSES else "no_set"
         if self.alpha in (None, entry.alpha):
             return None
         if entry.alpha is None:

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
-from askfirst.model.checkpoint import Checkpoint
-from askfirst.model.fusing import plain_twin
-from askfirst.model.local import LocalModel
+from askfirst.backends.engine.checkpoint import Checkpoint
+from askfirst.backends.engine.fusing import plain_twin
+from askfirst.backends.engine.model import LocalModel
 from askfirst_ui.bench.timing import timed
 
 

@@ -11,11 +11,11 @@ import httpx
 from langchain_core.messages import AIMessage
 
 from askfirst import Guard, Settings
-from askfirst.chat_model import SYSTEM
-from askfirst.dialogue import Turn
-from askfirst.examples import CORPUS, read_examples
-from askfirst.gate.reader import Reader
-from askfirst.model.runner import WORKER
+from askfirst.backends.chat_model import PROMPT, LocalChatModel
+from askfirst.backends.engine.runner import WORKER
+from askfirst.backends.local import LocalAnswerer
+from askfirst.conversation.turns import Turn
+from askfirst.data.examples import CORPUS, read_examples
 from askfirst.parallel import in_order
 from askfirst_ui.address import listen
 from askfirst_ui.bench.baseline import Baseline
@@ -39,13 +39,12 @@ ESSAYS = [ESSAY.format(organ) for organ in ORGANS]
 
 class Bench:
     def __init__(self, guard: Guard, runs: int, seed: int) -> None:
-        settings = guard.parts.settings.model_copy(update=FORCED)
-        self.guard = Guard(replace(guard.parts, settings=settings))
+        self.guard = replace(guard, settings=guard.settings.model_copy(update=FORCED))
         self.runs = runs
-        self.model = guard.parts.model
+        self.model = guard.model
         # On our thread, since a second OpenMP team would slow both sides.
         self.baseline = WORKER.submit(Baseline, self.model).result()
-        self.reader = Reader(self.model)
+        self.reader = guard.gate.reader
         self.chance = random.Random(seed)
         self.texts = [e.stem for e in read_examples(CORPUS / "gate") if e.stem]
         self.questions = read_examples(CORPUS / "sets")
@@ -101,7 +100,7 @@ class Bench:
         """With `after`, that many tokens stand before the question."""
 
         def race(text: str) -> tuple[float, float]:
-            chunks = self.guard.parts.answer.stream(text, max_tokens=33)
+            chunks = LocalChatModel(loaded=self.model, max_tokens=33).stream(text)
             next(chunks)
             start = time.perf_counter()
             count = _tokens(next(chunk for chunk in chunks if chunk.usage_metadata))
@@ -123,8 +122,8 @@ class Bench:
 
     def web(self) -> Iterator[Result]:
         listener = listen(Settings(host="127.0.0.1", port=None), default_port=0)
-        brief = self.guard.parts.answer.model_copy(update={"max_tokens": 1})  # type: ignore[attr-defined]
-        guard = Guard(replace(self.guard.parts, answer=brief))
+        brief = LocalAnswerer(self.model, LocalChatModel(loaded=self.model, max_tokens=1))
+        guard = replace(self.guard, answerer=brief)
         threading.Thread(target=serve_chat, args=(guard, listener), daemon=True).start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 
@@ -153,7 +152,7 @@ class Bench:
         ).result()
 
     def _generate(self, text: str, count: int) -> float:
-        prompt = self.model.template.chat([SYSTEM, {"role": "user", "content": text}])
+        prompt = self.model.template.chat(PROMPT.messages(text))
         return WORKER.submit(timed, self.baseline.generate, prompt, count).result()
 
     def _text(self, tokens: int) -> str:

@@ -20,15 +20,16 @@ def _use_guard(settings: Settings, gate_alone: bool) -> int:
     import torch
 
     from askfirst import Guard
-    from askfirst.assembly import NO_ANSWER, assemble
 
-    guard = Guard(assemble(settings, NO_ANSWER if gate_alone else None, audit=False))
+    guard = Guard.from_pretrained(
+        answer=False if gate_alone else None, audit=False, **dict(settings)
+    )
     for question in QUESTIONS:
         if gate_alone:
             guard.assess(question)
         else:
             guard.invoke(question, {"configurable": {"best_guess": True}}, max_tokens=8)
-    if (device := guard.parts.model.device).type == "cuda":
+    if (device := guard.model.device).type == "cuda":
         return torch.cuda.max_memory_reserved(device)
     if sys.platform == "win32":
         return int(psutil.Process().memory_info().peak_wset)

@@ -5,6 +5,8 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
 from askfirst_ui.chat import words
 
 
@@ -42,10 +44,11 @@ class Conversation:
         self.stop()
         self.exchanges, self.id = [], ""
 
-    def messages(self) -> list[dict[str, str]]:
+    def messages(self) -> list[BaseMessage]:
         """A question that was stopped gets a reply too, or it would be merged into the next."""
-        messages = []
+        messages: list[BaseMessage] = []
         for exchange in self.exchanges:
-            messages.append({"role": "user", "content": exchange.question})
-            messages.append({"role": "assistant", "content": exchange.reply or words.STOPPED})
+            metadata = {"askfirst": exchange.facts} if exchange.facts else {}
+            messages.append(HumanMessage(exchange.question))
+            messages.append(AIMessage(exchange.reply or words.STOPPED, response_metadata=metadata))
         return messages[:-1]

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from langchain_core.messages import AIMessageChunk
+from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from askfirst import Guard
@@ -26,7 +26,7 @@ class Busy(Exception):
 
 @dataclass(eq=False)
 class Job:
-    messages: Sequence[dict[str, str]]
+    messages: Sequence[BaseMessage]
     config: RunnableConfig
     stop: threading.Event
     chunks: list[AIMessageChunk] = field(default_factory=list)
@@ -37,7 +37,7 @@ class Desk:
     """Deciding and answering have separate places, so long answers never hold up a decision."""
 
     def __init__(self, guard: Guard) -> None:
-        settings = guard.parts.settings
+        settings = guard.settings
         self.capacity = settings.max_chats + settings.max_queue
         self.meters = Meters()
         self._guard = guard
@@ -49,7 +49,7 @@ class Desk:
         self._pool = ThreadPoolExecutor(self.capacity, "askfirst-turn")
 
     async def reply(
-        self, messages: Sequence[dict[str, str]], conversation: str, stop: threading.Event
+        self, messages: Sequence[BaseMessage], conversation: str, stop: threading.Event
     ) -> AsyncIterator[AIMessageChunk]:
         """The reply so far, each time that it grows. Setting `stop` or leaving cancels the turn."""
         job = Job(messages, {"configurable": {"conversation_id": conversation}}, stop)

@@ -11,8 +11,9 @@ from typing import Any
 import gradio as gr
 
 from askfirst import AskfirstError, Guard, InputError
-from askfirst.messages import MAX_TURN_CHARACTERS, well_formed
-from askfirst.screening import ends
+from askfirst.conversation.messages import well_formed
+from askfirst.conversation.screening import ends
+from askfirst.conversation.turns import MAX_TURN_CHARACTERS
 from askfirst_db import LogError
 from askfirst_ui import server
 from askfirst_ui.chat import bubbles, words
@@ -39,9 +40,9 @@ _SHOW_ADVICE = """() => setTimeout(() => {
 class ChatPage:
     def __init__(self, guard: Guard) -> None:
         self.desk = Desk(guard)
-        self._settings = guard.parts.settings
-        self._wording = guard.parts.judge.wording
-        self._log = guard.parts.judge.recorder.log
+        self._settings = guard.settings
+        self._wording = guard.wording
+        self._log = guard.log
         with gr.Blocks(title=words.TITLE, analytics_enabled=False) as self.blocks:
             self._lay_out()
             self._wire()
@@ -190,7 +191,7 @@ def serve_chat(guard: Guard, listener: socket.socket) -> None:
         server.serve(
             page.blocks,
             listener,
-            guard.parts.settings,
+            guard.settings,
             routes={"/metrics": page.desk.meters.report},
             css=files(__package__).joinpath("chat.css").read_text("utf-8"),
             slow_handlers=page.desk.capacity,

@@ -1,4 +1,4 @@
-"""What the chat page says. The guard's own replies are in `askfirst.wording`."""
+"""What the chat page says. The guard's own replies are in `askfirst.conversation.wording`."""
 
 TITLE = "askfirst"
 TAGLINE = (

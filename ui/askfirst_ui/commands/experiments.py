@@ -155,7 +155,7 @@ def abstention(
 
 def _start(out: Path, seed: int, limit: int | None, keep: bool) -> "Run":
     """What would fail only at the end of a long run must fail here."""
-    if not all(map(importlib.util.find_spec, ("matplotlib", "lm_polygraph"))):
+    if not all(map(importlib.util.find_spec, ("matplotlib", "lm_polygraph", "sklearn"))):
         raise InputError("The experiments need askfirst[eval] to be installed.")
     from askfirst.experiments.run import Run
 

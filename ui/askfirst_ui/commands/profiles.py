@@ -19,12 +19,11 @@ def fit(
     alone: Annotated[bool, typer.Option(help="Leave the package's corpus out.")] = False,
 ) -> None:
     """Fit the gate's heads, on the package's corpus and on your files."""
-    from askfirst import store
-    from askfirst.gate.fitting import read_labelled
+    from askfirst.training.gate import read_labelled, refit
 
     if alone and not files:
         raise InputError("--alone needs a file to fit on.")
-    profile = store.refit(settings, read_labelled(files or []), alone)
+    profile = refit(settings, read_labelled(files or []), alone)
     table = Table("Head", "AUROC", "ECE", "Rows", "Positive", title="On groups not fitted on")
     for name, figures in profile.manifest.validation.items():
         counts = str(figures.rows), str(figures.positives)
@@ -44,14 +43,15 @@ def calibrate(
 ) -> None:
     """Calibrate the answering model's prediction sets."""
     from askfirst.assembly import assemble
-    from askfirst.examples import CORPUS
-    from askfirst.sets.calibrating import read_answered
+    from askfirst.data.examples import CORPUS
     from askfirst.sets.predictor import Predictor
     from askfirst.sets.risk import count_errors, error_bound
+    from askfirst.training.sets import read_answered, recalibrate
 
-    examples = read_answered([*(files or []), *([CORPUS / "sets"] if corpus or not files else [])])
-    parts = assemble(settings, audit=False, updating=True).calibrated(examples)
-    predictor = Predictor(parts.scorer, parts.profile.manifest.calibrations[parts.scorer.name])
+    examples = read_answered([*(files or []), *([CORPUS / "sets"] if corpus else [])])
+    *_, profile, answerer = assemble(settings, audit=False, updating=True)
+    assert answerer is not None
+    predictor = Predictor(answerer, recalibrate(profile, answerer, examples, settings))
     table = Table("Form", "Questions", "Answered", "Wrong", "Error at most (95%)")
     for form, kept in predictor.calibrations.items():
         if math.isinf(cutoff := predictor.cutoff(form, settings)) and files:

@@ -3,16 +3,21 @@
 import itertools
 import json
 import sys
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from askfirst.rule import decide
+from askfirst.decision.assessment import Assessment
+from askfirst.decision.rule import Policy, decide
 from askfirst.settings import Settings
 from askfirst_db import Entry, Filter
 from askfirst_ui.audit.filters import with_filter
 from askfirst_ui.commands.audit import open_log
 from askfirst_ui.flags import REMOTE, AsJson, with_settings
+
+if TYPE_CHECKING:
+    from askfirst import Guard
 
 PAGE = 256
 
@@ -32,26 +37,16 @@ def replay(
 ) -> None:
     """Score logged turns again, under the settings that each had, and show what differs."""
     with open_log(settings) as log:
-        from askfirst.assembly import NO_ANSWER, assemble
-        from askfirst.case import Case
+        from askfirst import Guard
         from askfirst.parallel import in_order
 
         settings = settings.model_copy(update={"model": gate_model or settings.model})
-        judge = assemble(settings, None if sets else NO_ANSWER, audit=False).judge
+        guard = Guard.from_pretrained(answer=None if sets else False, audit=False, **dict(settings))
 
         def compare(entry: Entry) -> dict[str, Any] | None:
             if not entry.messages or entry.au_score is None:
                 return None
-            then = {"alpha": entry.alpha, "conformal_score": entry.conformal_score, **entry.policy}
-            as_logged = settings.model_copy(update={k: v for k, v in then.items() if v is not None})
-            ruling = judge.examine(Case(entry.messages, as_logged, best_guess=entry.override))
-            if sets and ruling.verdict.needs_set:
-                judge.predict(ruling)
-            elif entry.prediction_set is not None:
-                ruling.verdict = decide(
-                    ruling.finding.evidence, as_logged.policy, entry.prediction_set
-                )
-            now = ruling.assessment
+            now = _again(guard, entry, sets)
             changed = {
                 name: [getattr(entry, name), getattr(now, name)]
                 for name in ("decision", "au_score", "urgency_score", *["prediction_set"] * sets)
@@ -71,6 +66,19 @@ def replay(
         f"{total - skipped} turns replayed, {differing} differ. {skipped} had no text or score."
     )
     print(summary, file=sys.stderr if as_json else sys.stdout)
+
+
+def _again(guard: "Guard", entry: Entry, sets: bool) -> Assessment:
+    """Under the settings that the turn had. Unless `sets`, it keeps its prediction set too."""
+    then = {"alpha": entry.alpha, "conformal_score": entry.conformal_score, **entry.policy}
+    settings = guard.settings.model_copy(update={k: v for k, v in then.items() if v is not None})
+    request = replace(guard.read(entry.messages), settings=settings, best_guess=entry.override)
+    if sets:
+        return guard.take_turn(request, raising=False).assessment
+    evidence = guard.gate.read(request)
+    return Assessment.of(
+        evidence, None, decide(evidence, Policy.of(settings), entry.prediction_set)
+    )
 
 
 def _differs(then: Any, now: Any, tolerance: float) -> bool:

@@ -39,18 +39,17 @@ def ask(
     best_guess: Annotated[bool, typer.Option(help="Guess where the guard would abstain.")] = False,
 ) -> None:
     """Ask one question."""
-    from askfirst.dialogue import is_blank
+    from askfirst.conversation.turns import is_blank
 
     text = sys.stdin.buffer.read().decode(errors="replace") if text == "-" else text
     if is_blank(text):  # any other message may hold a red flag, which it takes the model to see
         raise InputError("The message is empty.")
     from askfirst import Guard
-    from askfirst.assembly import NO_ANSWER
 
     try:
         guard = Guard.from_pretrained(**dict(settings))
     except LogError as error:
-        guard = Guard.from_pretrained(answer=NO_ANSWER, audit=False, **dict(settings))
+        guard = Guard.from_pretrained(answer=False, audit=False, **dict(settings))
         if guard.assess(text).decision != "escalate":
             raise
         print(f"askfirst: {error} This emergency advice is not logged.", file=sys.stderr)
@@ -70,17 +69,16 @@ def score(
     file: Annotated[str, typer.Argument(help="Rows with text or messages.")],
 ) -> None:
     """Run the gate over a file, and write JSON Lines in the same order."""
-    from askfirst.examples import Example, read_examples
-    from askfirst.wording import Wording
+    from askfirst.conversation.wording import Wording
+    from askfirst.data.examples import Example, read_examples
 
     examples = read_examples(file, wording=Wording.load(settings.wording))
     from askfirst import Guard
-    from askfirst.assembly import NO_ANSWER
     from askfirst.parallel import in_order
 
     if all(len(example.turns) == 1 for example in examples):
         settings = settings.model_copy(update={"cache_mb": 0})  # no turn follows another
-    guard = Guard.from_pretrained(answer=NO_ANSWER, audit=False, **dict(settings))
+    guard = Guard.from_pretrained(answer=False, audit=False, **dict(settings))
 
     def assess(example: Example) -> dict[str, Any]:
         try:

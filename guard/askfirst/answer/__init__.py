@@ -1,0 +1,1 @@
+"""The last stage of a turn: the reply, on its way out."""

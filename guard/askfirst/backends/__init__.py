@@ -1,0 +1,1 @@
+"""The model that answers: one interface, over a local model or a remote one."""

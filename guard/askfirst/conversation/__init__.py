@@ -1,0 +1,1 @@
+"""Turns and questions from messages, and the guard's own wording."""

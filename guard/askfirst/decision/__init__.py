@@ -1,0 +1,1 @@
+"""Evidence, policy and the pure rule. Nothing here needs torch."""

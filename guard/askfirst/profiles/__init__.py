@@ -1,0 +1,1 @@
+"""What is fitted for one model, and where it is kept."""

@@ -1,0 +1,1 @@
+"""Fitting and calibrating. A guard that has its profile imports none of this."""
