@@ -59,6 +59,7 @@ def test_each_architecture_matches_transformers(
     reference = AutoModelForCausalLM.from_pretrained(
         tmp_path,
         attn_implementation="eager",
+        use_kernels=False,
         dtype=dtype,
         device_map=device,
         quantization_config=nf4 if precision == "4bit" else None,

@@ -215,3 +215,7 @@ def test_smollm3_neither_thinks_aloud_nor_sees_a_date():
         "<think>",
         "</think>",
     ]
+
+
+def test_loading_asks_for_no_kernels_from_the_hub(model):
+    assert not model.network.use_kernels

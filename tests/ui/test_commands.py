@@ -123,7 +123,8 @@ def test_bench_times_every_interface(run, tmp_path, monkeypatch):
     shrink_corpus(tmp_path / "corpus", monkeypatch)
     monkeypatch.setenv("ASKFIRST_MODEL", str(make_tiny(tmp_path / "model", "llama")))
     Guard.from_pretrained(audit=False)  # so that it is fitted on the small corpus
-    (report,) = rows(run("bench", "--runs", 1, "--messages", 3, "--json"))
+    command = [sys.executable, "-c", "from askfirst_ui.cli import main; main()", "bench"]
+    report = json.loads(subprocess.check_output([*command, "--runs=1", "--messages=3", "--json"]))
     interfaces = {row["measure"].split(",")[0] for row in report["results"]}
     assert interfaces == {
         "assess",

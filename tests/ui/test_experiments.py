@@ -85,7 +85,7 @@ def test_abstention_on_a_server_and_a_users_text_stays_text(server, tmp_path):
         *("--cot", "on", "--answer-url", server.url, "--answer-model", "<b>big", "--out", "out"),
     )
     asked = [request for request in server.requests if request["messages"] != TRIAL]
-    scored = [request["messages"][-1]["content"] for request in asked if request.get("logprobs")]
+    scored = [str(request["messages"]) for request in asked if request.get("logprobs")]
     assert len(scored) == len(asked) / 2 == 4 * 3
     assert all(text.count("Which drug") == 2 and "question: Yes" in text for text in scored)
 

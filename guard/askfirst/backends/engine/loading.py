@@ -36,6 +36,7 @@ def load_network(checkpoint: Checkpoint, placement: Placement, depth: int | None
         device_map=None if precision == "8bit" else placement.device,
         quantization_config=nf4 if precision == "4bit" else None,
         attn_implementation=attention.NAME,
+        use_kernels=False,  # on a GPU it would fetch code from the hub, and fail offline
     )
     if not network.is_backend_compatible():
         raise ModelError(f"{checkpoint.name} does not use transformers' attention interface.")
