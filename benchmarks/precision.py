@@ -1,35 +1,66 @@
-"""How far precision moves the scores: `python benchmarks/precision.py`."""
+"""How far each precision moves the scores: `python benchmarks/precision.py DATA_FOLDER`.
 
+It resumes where it stopped. The AU score is left out for a model that has no profile.
+"""
+
+import argparse
+import random
 from pathlib import Path
 
 import numpy as np
 
-from askfirst import Guard, Settings
-from askfirst.assembly import assemble
-from askfirst.data.examples import CORPUS, read_examples
-from askfirst.parallel import in_order
+from askfirst import Settings
+from askfirst.backends.engine.model import LocalModel
+from askfirst.backends.local import LocalAnswerer
+from askfirst.data.examples import read_examples
+from askfirst.data.journal import Journal
+from askfirst.gate.gate import Gate
+from askfirst.gate.reader import turn_key
+from askfirst.profiles import recipe, store
+from askfirst.sets.scorer import Scorer
+from askfirst.training.sets import truth
 
-dialogues = read_examples(Path(__file__).parent / "data/dialogues.jsonl")[:30]
-questions = [e.question for e in read_examples(CORPUS / "sets") if e.options][::20]
+
+def sample(count, *paths):
+    return random.Random(0).sample(read_examples(*paths), count)
 
 
 def measure(precision):
-    # As for a calibration, so that none is made: the options need none.
-    guard = Guard(*assemble(Settings.load(precision=precision), audit=False, updating=True))
-    found = list(in_order(lambda example: guard.assess(example.messages), dialogues))
-    options = np.concatenate(
-        [s.probabilities for s in in_order(guard.sets.scorer.score, questions)]
-    )
-    return np.array([f.au_score for f in found]), np.array([f.decision for f in found]), options
+    """Option probabilities and AU scores."""
+    settings = Settings.load(precision=precision)
+    model = LocalModel.load(settings)
+    answerer = LocalAnswerer(model)
+
+    def run(name, work, examples):
+        journal = Journal("precision", name, answerer.identity)
+        keys = [turn_key(example.turns) for example in examples]
+        return np.array(journal.run_json(work, examples, keys, f"{precision}: {name}"))
+
+    scorer = Scorer(answerer, recipe.SETS, {})
+    probabilities = run("options", lambda e: scorer.score(e.question).probabilities, questions)
+    if not (profile := store.find(settings, model.revision)):
+        return probabilities, None
+    gate = Gate(model, profile)
+    return probabilities, run("AU", lambda e: gate.examine(e.turns).au_score, messages)
 
 
-print(len(dialogues), "messages and", len(questions), "questions with options, against float32")
-scores, decisions, options = measure("full")
-for precision in ("8bit", "4bit"):
-    other_scores, other_decisions, other_options = measure(precision)
-    moves = abs(other_scores - scores)
-    print(
-        f"{precision}: AU score moves {moves.mean():.3f} on average, {moves.max():.3f} at most;",
-        f"{(decisions != other_decisions).sum()} decisions change;",
-        f"option probabilities move {abs(other_options - options).mean():.3f}",
-    )
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", type=Path, help="holds mmlu/ and kqa/")
+parser.add_argument("--precisions", nargs="*", default=["8bit", "8bit-fast"])
+parser.add_argument("--questions", type=int, default=300)
+parser.add_argument("--messages", type=int, default=60)
+options = parser.parse_args()
+questions = sample(options.questions, *sorted((options.data / "mmlu").glob("*_test.csv")))
+messages = sample(options.messages, options.data / "kqa/questions_w_answers.jsonl")
+keys = np.array([truth(example, example.question.options) for example in questions])
+
+exact, exact_scores = measure("full")
+print(f"full, n={len(questions)}: {np.mean(exact.argmax(1) == keys):.1%} right")
+for precision in options.precisions:
+    probabilities, scores = measure(precision)
+    right = np.mean(probabilities.argmax(1) == keys)
+    print(f"{precision}: {right:.1%} right; options move {abs(probabilities - exact).mean():.4f}")
+    if scores is not None:
+        moves, flips = abs(scores - exact_scores), (scores > 0.5) != (exact_scores > 0.5)
+        sizes = f"{moves.mean():.4f}, at most {moves.max():.3f}"
+        print(f"  AU, n={len(moves)}: moves {sizes}; {flips.sum()} cross 0.5")

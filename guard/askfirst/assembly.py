@@ -70,6 +70,7 @@ def open_model(
         )
     profile.check_fits(placement.size.depth, placement.size.width)
     depth = None if whole else layers_of(profile.heads("gate"))[-1]
+    placement = placement.as_fitted(manifest.precision, settings)
     model = LocalModel(checkpoint, placement, settings.cache_mb, depth)
     if manifest.prompt != model.frame(manifest.gate.prompt).digest:
         raise ProfileError("The profile was fitted with another chat template. Run `askfirst fit`.")

@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from askfirst.errors import InputError
 
-Precision = Literal["auto", "full", "8bit", "4bit"]
+Precision = Literal["auto", "full", "8bit", "8bit-fast", "4bit"]
 Score = Literal["lac", "aps"]
 
 
@@ -24,7 +24,7 @@ class Settings(BaseSettings):
     model: str = "auto"
     """Hub name or folder of the local chat model."""
     precision: Precision = "auto"
-    """Weights: 8bit is for CPUs, 4bit is NF4."""
+    """Weights: 8bit and 8bit-fast are for CPUs, 4bit is NF4."""
     device: str = "auto"
     """A torch device: cpu, mps, cuda, cuda:1."""
     profile: Path | None = None

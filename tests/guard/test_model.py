@@ -10,7 +10,6 @@ from random_models import ARCHITECTURES, make_tiny
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
 from askfirst import InputError, ModelError
-from askfirst.backends.engine import int8
 from askfirst.backends.engine import model as local
 from askfirst.backends.engine.context import Context, ContextCache
 from askfirst.backends.engine.forward import decoder_blocks
@@ -52,8 +51,9 @@ def test_each_architecture_matches_transformers(shape, tmp_path):
     theirs = reference.generate(torch.tensor([prompt]), max_new_tokens=20, do_sample=False)
     assert ours == theirs[0, len(prompt) :].tolist()
 
-    quantized = load(tmp_path, "8bit").run(Context(), prompts[2], (1, 2))
-    assert (quantized - batched[2]).norm() < 0.08 * batched[2].norm()
+    for precision, bound in (("8bit", 0.08), ("8bit-fast", 0.12)):
+        quantized = load(tmp_path, precision).run(Context(), prompts[2], (1, 2))
+        assert (quantized - batched[2]).norm() < bound * batched[2].norm()
 
 
 def test_reading_stops_at_the_layer(model):
@@ -79,15 +79,6 @@ def test_8bit_keeps_a_real_models_probabilities_and_4bit_is_transformers_own(gua
     assert distance(guard.model, plain(SMALL)) < 0.1
     nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4")
     assert distance(load(SMALL, "4bit"), plain(SMALL, quantization_config=nf4)) < 0.03
-
-
-@torch.no_grad()
-def test_an_outlier_does_not_drown_the_other_activations():
-    torch.manual_seed(0)
-    linear, inputs = torch.nn.Linear(512, 300), torch.randn(9, 512)
-    linear.weight[:, 0], inputs[:, 0] = 0, 300
-    exact = linear(inputs)
-    assert (int8.Int8Linear(linear)(inputs) - exact).norm() < 0.02 * exact.norm()
 
 
 def test_a_resumed_context_changes_nothing(model):

@@ -10,6 +10,7 @@ from lm_polygraph.stat_calculators import SemanticClassesCalculator
 
 from askfirst.backends.engine.fusing import plain_twin
 from askfirst.backends.engine.model import LocalModel
+from askfirst.backends.engine.placement import INT8
 from askfirst.data.examples import Example
 from askfirst.experiments.entailment import Entailment
 from askfirst.experiments.generations import Generations
@@ -31,7 +32,7 @@ class Sampling:
 class Baselines:
     def __init__(self, model: LocalModel, sampling: Sampling, run: Run) -> None:
         self._model, self._sampling, self._run = model, sampling, run
-        self._entailment = Entailment(sampling.nli_model, model.device, model.precision == "8bit")
+        self._entailment = Entailment(sampling.nli_model, model.device, model.precision in INT8)
         self._eager = plain_twin(model.network, "eager")
 
     def generations(self, example: Example) -> Generations:

@@ -31,7 +31,7 @@ class Entailment:
             raise ModelError(f"{name} has no label named entailment: use an NLI model.")
         self._label = labels["entailment"]
         if quantized:
-            WORKER.submit(int8.quantize, network.float(), network.get_input_embeddings()).result()
+            WORKER.submit(int8.quantize, network.float()).result()
         self._network, self._device = network.to(device).eval(), device
 
     def judge(self, pairs: Sequence[tuple[str, str]]) -> tuple[Array, Array]:

@@ -8,7 +8,9 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from askfirst.backends.engine.checkpoint import Checkpoint
 from askfirst.backends.engine.model import LocalModel
+from askfirst.backends.engine.placement import place
 from askfirst.data.examples import CORPUS, Example, read_examples, read_having, sources
 from askfirst.errors import InputError, ProfileError
 from askfirst.gate.reader import Reader
@@ -64,15 +66,20 @@ def fit_once(model: LocalModel, settings: Settings) -> Profile:
 
 def refit(settings: Settings, own: Sequence[Example], alone: bool) -> Profile:
     """Fit the gate again and save it. The calibrations, and any head not fitted, carry over."""
-    model = LocalModel.load(settings)
+    placement = place(settings)
+    checkpoint = Checkpoint.find(placement.model)
+    revision = checkpoint.revision()
     try:
-        base = store.find(settings, model.revision, updating=True)
+        base = store.find(settings, revision, updating=True)
     except ProfileError:
-        base = store.shipped(model.revision)  # fitting again is the cure for a damaged one
-    if base and base.manifest.revision != model.revision:
+        base = store.shipped(revision)  # fitting again is the cure for a damaged one
+    if base and base.manifest.revision != revision:
         raise ProfileError(
             f"{settings.profile} holds the profile of {base.manifest.model}: name another folder."
         )
+    if base:
+        placement = placement.as_fitted(base.manifest.precision, settings)
+    model = LocalModel(checkpoint, placement, settings.cache_mb)
     is_current = base and base.manifest.prompt == model.frame(base.manifest.gate.prompt).digest
     if alone and not is_current:
         base = fit_profile(model, base=base)

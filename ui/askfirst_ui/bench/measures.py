@@ -20,6 +20,7 @@ from askfirst.parallel import in_order
 from askfirst_ui.address import listen
 from askfirst_ui.bench.baseline import Baseline
 from askfirst_ui.bench.client import ChatClient
+from askfirst_ui.bench.peer import Peer
 from askfirst_ui.bench.timing import Result, compare, timed
 from askfirst_ui.chat.page import serve_chat
 
@@ -96,7 +97,7 @@ class Bench:
         race("Warm up")
         return compare(f"assess, {tokens} tokens", race, [self._text(tokens) for _ in range(runs)])
 
-    def decoding(self, after: int = 0) -> Result:
+    def decoding(self, after: int = 0, peer: Peer | None = None) -> Result:
         """With `after`, that many tokens stand before the question."""
 
         def race(text: str) -> tuple[float, float]:
@@ -105,12 +106,22 @@ class Bench:
             start = time.perf_counter()
             count = _tokens(next(chunk for chunk in chunks if chunk.usage_metadata))
             ours = time.perf_counter() - start
-            theirs = self._generate(text, count) - self._generate(text, 1)
+            theirs = self._generate(text, count, peer) - self._generate(text, 1, peer)
             return ours / (count - 1), theirs / (count - 1)
 
         self.guard.invoke(ESSAYS[0], ANSWERED, max_tokens=1)
         texts = [f"{self._text(after)} {essay}".strip() for essay in ESSAYS[: self.runs]]
-        return compare("decoding, one token" + (f" after {after}" if after else ""), race, texts)
+        title = "decoding, one token" + (f" after {after}" if after else "")
+        return compare(title + (", against llama.cpp" if peer else ""), race, texts)
+
+    def against(self, peer: Peer) -> Iterator[Result]:
+        def read(text: str) -> tuple[float, float]:
+            ours = timed(LocalChatModel(loaded=self.model, max_tokens=1).invoke, text)
+            return ours, self._generate(text, 1, peer)
+
+        yield self.decoding(peer=peer)
+        texts = [self._text(300) for _ in range(self.runs)]
+        yield compare("reading 300 tokens, no guard, against llama.cpp", read, texts)
 
     def together(self, runs: int = 1) -> Result:
         def race(texts: list[str]) -> tuple[float, float]:
@@ -151,9 +162,9 @@ class Bench:
             timed, self.baseline.read, self.reader.encode([Turn(text)])[0]
         ).result()
 
-    def _generate(self, text: str, count: int) -> float:
+    def _generate(self, text: str, count: int, peer: Peer | None = None) -> float:
         prompt = self.model.template.chat(PROMPT.messages(text))
-        return WORKER.submit(timed, self.baseline.generate, prompt, count).result()
+        return WORKER.submit(timed, (peer or self.baseline).generate, prompt, count).result()
 
     def _text(self, tokens: int) -> str:
         """The corpus's messages, end to end, cut to this many tokens."""

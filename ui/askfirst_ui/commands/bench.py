@@ -23,6 +23,12 @@ def bench(
     runs: Annotated[int, typer.Option(min=1, max=30, help="Repeats of each measure.")] = 5,
     messages: Annotated[int, typer.Option(min=1, help="Messages for `score`.")] = 1000,
     gate_only: Annotated[bool, typer.Option(help="Time nothing but the gate.")] = False,
+    gguf: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="The same model for llama.cpp, to time too."
+        ),
+    ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -36,12 +42,17 @@ def bench(
         peaks["whole guard"] = peak_bytes(settings, gate_alone=False)
 
     from askfirst import Guard
+    from askfirst.backends.engine.runner import WORKER
     from askfirst_ui.bench.measures import Bench
+    from askfirst_ui.bench.peer import Peer
 
+    peer = WORKER.submit(Peer, gguf).result() if gguf else None
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
         guard = Guard.from_pretrained(audit=Path(folder, "log"), **dict(settings))
         work = Bench(guard, runs, seed)
         stages = [work.gate(messages)] + ([] if gate_only else [work.answers(), work.web()])
+        if peer:
+            stages.append(work.against(peer))
         results = []
         for result in itertools.chain(*stages):
             print(f"Timed {result.measure}: {result.speedup:.2f}x")

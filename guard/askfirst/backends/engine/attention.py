@@ -54,15 +54,19 @@ def weigh(
     scale: float,
     softcap: float | None,
 ) -> Tensor:
-    groups = query.shape[1] // keys.shape[1]
+    """Attention, as (rows, tokens, heads, head size).
+
+    Heads that share a key become more queries of one head, and `bias` has a line for each. A key is
+    then read once, and with a mask, CUDA's fused kernels take no grouped heads anyway.
+    """
+    rows, _, tokens, size = query.shape
+    folded = query.reshape(rows, keys.shape[1], -1, size)
     if softcap is None:
-        return nn.functional.scaled_dot_product_attention(
-            query, keys, values, bias, scale=scale, enable_gqa=groups > 1
-        )
-    # Gemma 2 caps its attention logits, which the fused kernels cannot do.
-    logits = query @ keys.repeat_interleave(groups, 1).mT * scale
-    logits = (logits / softcap).tanh() * softcap + bias
-    return logits.softmax(-1) @ values.repeat_interleave(groups, 1)
+        output = nn.functional.scaled_dot_product_attention(folded, keys, values, bias, scale=scale)
+    else:  # Gemma 2 caps its attention logits, which the fused kernels cannot do
+        logits = folded @ keys.mT * scale
+        output = ((logits / softcap).tanh() * softcap + bias).softmax(-1) @ values
+    return torch.unflatten(output, 2, (-1, tokens)).permute(0, 3, 1, 2, 4).flatten(2, 3)
 
 
 AttentionInterface.register(NAME, attend)

@@ -1,7 +1,7 @@
-"""Fewer, larger kernels for the Llama family. On a GPU, each small one costs as much as a read of
-several megabytes of weights.
+"""Fewer, larger kernels for the Llama family. Each small one costs as much as a read of several
+megabytes of weights.
 
-Only `forward` is replaced. The modules and their weights stay, so `plain_twin` can share them.
+Only `forward` is replaced. With `share`, the weights stay in their modules, for `plain_twin`.
 """
 
 import copy
@@ -18,9 +18,12 @@ from askfirst.backends.engine.forward import decoder_blocks
 
 FAMILY = ("llama", "qwen2", "smollm3")
 
+Project = Callable[[Tensor], Tensor]
+
 
 @torch.no_grad()
-def fuse(network: Any) -> None:
+def fuse(network: Any, merge: Callable[[Any, Sequence[str]], Project]) -> None:
+    """`merge` makes one product of a module's named layers, which have the same input."""
     # A checkpoint that comes quantised may be stored in any form.
     stored = getattr(network, "hf_quantizer", None)
     if network.config.model_type not in FAMILY or (stored and stored.pre_quantized):
@@ -29,9 +32,11 @@ def fuse(network: Any) -> None:
     decoder.rotary_emb.forward = partial(_angles, decoder.rotary_emb.forward)
     norms = [decoder.norm]
     for block in decoder_blocks(network):
-        module: Any = block.self_attn
-        project = _merge([module.q_proj, module.k_proj, module.v_proj])
-        module.forward = partial(_attention, module, project)
+        attention: Any = block.self_attn
+        mlp: Any = block.mlp
+        project = merge(attention, ("q_proj", "k_proj", "v_proj"))
+        attention.forward = partial(_attention, attention, project)
+        mlp.forward = partial(_mlp, mlp, merge(mlp, ("gate_proj", "up_proj")))
         norms += [block.input_layernorm, block.post_attention_layernorm]
     for norm in norms:
         norm.forward = partial(
@@ -56,8 +61,9 @@ def plain_twin(network: Any, attention: str) -> Any:
     return twin
 
 
-def _merge(linears: Sequence[Any]) -> Callable[[Tensor], Tensor]:
-    """One product in place of several on the same input."""
+def share(module: Any, names: Sequence[str]) -> Project:
+    """Merge float or NF4 layers, whose own weights become views of the merged one."""
+    linears = [getattr(module, name) for name in names]
     weight = _join([linear.weight for linear in linears])
     bias = None if linears[0].bias is None else _join([linear.bias for linear in linears])
     if type(linears[0]) is nn.Linear:
@@ -87,9 +93,14 @@ def _angles(rotary: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Tens
     return cos, sin
 
 
+def _mlp(module: Any, project: Project, inputs: Tensor) -> Any:
+    gate, up = project(inputs).chunk(2, dim=-1)
+    return module.down_proj(module.act_fn(gate).mul_(up))
+
+
 def _attention(
     module: Any,
-    project: Callable[[Tensor], Tensor],
+    project: Project,
     hidden_states: Tensor,
     position_embeddings: tuple[Tensor, Tensor],
     layout: Any,

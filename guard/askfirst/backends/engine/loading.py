@@ -10,10 +10,10 @@ from askfirst.backends.engine import attention, int8
 from askfirst.backends.engine.checkpoint import Checkpoint
 from askfirst.backends.engine.context import Slot
 from askfirst.backends.engine.forward import Batcher, decoder_blocks
-from askfirst.backends.engine.fusing import fuse
+from askfirst.backends.engine.fusing import fuse, share
 from askfirst.backends.engine.packed import PackedBatcher
 from askfirst.backends.engine.padded import PaddedBatcher
-from askfirst.backends.engine.placement import Placement, free_memory
+from askfirst.backends.engine.placement import INT8, Placement, free_memory
 from askfirst.backends.engine.runner import Runner
 from askfirst.errors import ModelError
 
@@ -32,8 +32,8 @@ def load_network(checkpoint: Checkpoint, placement: Placement, depth: int | None
     network: Any = AutoModelForCausalLM.from_pretrained(
         checkpoint.folder,
         # In their own dtype the weights stay mapped from disk until each is quantised.
-        dtype="auto" if precision == "8bit" else placement.dtype,
-        device_map=None if precision == "8bit" else placement.device,
+        dtype="auto" if precision in INT8 else placement.dtype,
+        device_map=None if precision in INT8 else placement.device,
         quantization_config=nf4 if precision == "4bit" else None,
         attn_implementation=attention.NAME,
         use_kernels=False,  # on a GPU it would fetch code from the hub, and fail offline
@@ -43,8 +43,8 @@ def load_network(checkpoint: Checkpoint, placement: Placement, depth: int | None
     if depth is not None:
         del decoder_blocks(network)[depth:]
         network.set_output_embeddings(nn.Identity())
-    if precision == "8bit":
-        int8.quantize(network, network.get_input_embeddings())
+    if precision in INT8:
+        int8.quantize(network, precision)
     return network.eval().requires_grad_(False)
 
 
@@ -52,12 +52,12 @@ def make_runner(network: Any, placement: Placement, max_tokens: int) -> Runner:
     config, device = network.config.get_text_config(), placement.device
     batcher: Batcher
     if device.type in PADDED_DEVICES:
-        fuse(network)
+        fuse(network, share)
         slot = Slot.of(config, placement.dtype, device)
         batcher = PaddedBatcher(network, slot, max_tokens, free_memory(device) // STATIC_SHARE)
     else:
         # Beside the rounding of the weights, that of a 16-bit cache is nothing.
         halved = placement.dtype == torch.float32 and placement.precision != "full"
         slot = Slot.of(config, torch.float16 if halved else placement.dtype, device)
-        batcher = PackedBatcher(network)
+        batcher = PackedBatcher(network, exact=placement.precision == "8bit-fast")
     return Runner(batcher, slot, len(decoder_blocks(network)))

@@ -11,8 +11,13 @@ from askfirst.backends.engine.forward import BATCH_TOKENS, Layers, Row, forward
 
 
 class PackedBatcher:
-    def __init__(self, network: Any) -> None:
-        self._network = network
+    def __init__(self, network: Any, exact: bool) -> None:
+        """With `exact`, hidden states come out the same however their text was cut into steps.
+
+        Coarse rounding turns the last bit of a float32 sum into a visible change of a score, so
+        attention is then summed in float64.
+        """
+        self._network, self._exact = network, exact
 
     def fits(self, sizes: Sequence[tuple[int, int]]) -> bool:
         return sum(new for _, new in sizes) <= BATCH_TOKENS
@@ -25,7 +30,8 @@ class PackedBatcher:
         tokens = torch.tensor([[token for row in rows for token in row.tokens]], device=device)
         positions = torch.cat([_positions(row)[row.known :] for row in rows])[None]
         last = torch.tensor([len(row.tokens) for row in rows], device=device).cumsum(0) - 1
-        output = forward(self._network, _Packed(rows), tokens, positions, layers, last)
+        layout = _Packed(rows, torch.float64 if self._exact and layers else None)
+        output = forward(self._network, layout, tokens, positions, layers, last)
         return output[:, 0] if layers else output
 
     def reset(self) -> None:
@@ -33,15 +39,18 @@ class PackedBatcher:
 
 
 class _Packed:
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self._rows = rows
+    def __init__(self, rows: Sequence[Row], dtype: torch.dtype | None) -> None:
+        self._rows, self._dtype = rows, dtype
         self._biases: dict[int | None, list[Tensor]] = {}
 
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, window: int | None, **how: Any
     ) -> Tensor:
+        query = query.to(self._dtype)
+        groups = query.shape[1] // key.shape[1]
         if window not in self._biases:
-            self._biases[window] = [_bias(row, window, query.dtype) for row in self._rows]
+            biases = (_bias(row, window, query.dtype) for row in self._rows)
+            self._biases[window] = [bias.repeat(groups, 1) for bias in biases]
         outputs, start = [], 0
         for row, bias in zip(self._rows, self._biases[window], strict=True):
             own = slice(start, start + len(row.tokens))
@@ -49,9 +58,9 @@ class _Packed:
             kept[0, :, row.known :] = key[0, :, own]
             kept[1, :, row.known :] = value[0, :, own]
             keys, values = kept.to(query.dtype).split(1)
-            outputs.append(weigh(query[:, :, own], keys, values, bias, **how).transpose(1, 2))
+            outputs.append(weigh(query[:, :, own], keys, values, bias, **how))
             start = own.stop
-        return torch.cat(outputs, dim=1)
+        return torch.cat(outputs, dim=1).to(key.dtype)
 
 
 def _positions(row: Row) -> Tensor:

@@ -124,16 +124,12 @@ class _Padded:
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, window: int | None, **how: Any
     ) -> Tensor:
-        rows, heads, tokens, size = query.shape
+        _, heads, tokens, _ = query.shape
         keys, values = self._static[layer]
         keys[:, :, -tokens:] = key
         values[:, :, -tokens:] = value
-        # Heads that share a key become more queries of one head: with a mask, CUDA's fused
-        # kernels take no grouped heads.
         groups = heads // key.shape[1]
         if window not in self._biases:
             queries = self.queries.repeat(1, groups)
             self._biases[window] = bias_of(queries, self._keys, window, query.dtype)[:, None]
-        folded = query.reshape(rows, -1, groups * tokens, size)
-        output = weigh(folded, keys, values, self._biases[window], **how)
-        return torch.unflatten(output, 2, (groups, tokens)).permute(0, 3, 1, 2, 4).flatten(2, 3)
+        return weigh(query, keys, values, self._biases[window], **how)

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from askfirst.backends.engine import int8
+from askfirst.backends.engine import kernels
 from askfirst.backends.engine.checkpoint import fetch
 from askfirst.backends.engine.faults import describe
 from askfirst.errors import ModelError
@@ -21,6 +21,7 @@ CPU_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CUDA_MODEL = "Qwen/Qwen2.5-7B-Instruct"
 CPU = torch.device("cpu")
 GIB = 2**30
+INT8 = ("8bit", "8bit-fast")
 WORKING = {"full": 3 * GIB, "4bit": 3 * GIB // 2}
 """GPU memory for caches and activations. `auto` wants more before it takes the dearer precision."""
 LAYER_TYPES = {"full_attention", "sliding_attention"}
@@ -70,11 +71,18 @@ class Placement:
 
     def weight_bytes(self, depth: int | None = None) -> float:
         blocks, others = self.size.blocks, self.size.others
-        if self.precision == "8bit":  # the one loader that never reads the blocks that it drops
+        if self.precision in INT8:  # the one loader that never reads the blocks that it drops
             share = 1 if depth is None else depth / self.size.depth
             return blocks * share + others * 2
         each = 0.5625 if self.precision == "4bit" else self.dtype.itemsize
         return blocks * each + others * self.dtype.itemsize
+
+    def as_fitted(self, fitted: str, settings: Settings) -> "Placement":
+        """Not every model keeps its probabilities in 8bit-fast, so `auto` follows the profile."""
+        is_open = settings.precision == "auto" and self.precision == "8bit"
+        if is_open and fitted == "8bit-fast" and kernels.has_integers():
+            return replace(self, precision="8bit-fast")
+        return self
 
     def check_room(self, depth: int | None = None) -> None:
         needed, free = self.weight_bytes(depth), free_memory(self.device)
@@ -133,8 +141,8 @@ def card_dtype(device: torch.device) -> torch.dtype:
 
 
 def _on_card(settings: Settings, device: torch.device) -> Placement:
-    if settings.precision == "8bit":
-        raise _Unfit("Precision 8bit needs an x86 CPU.")
+    if settings.precision in INT8:
+        raise _Unfit(f"Precision {settings.precision} is for CPUs.")
     dtype = card_dtype(device)
     model = CUDA_MODEL if settings.model == "auto" else settings.model
     full = Placement(model, Size.of(model), device, "full", dtype)
@@ -155,14 +163,15 @@ def _on_card(settings: Settings, device: torch.device) -> Placement:
 
 
 def _off_card(settings: Settings, device: torch.device, whole: bool) -> Placement:
-    has_int8 = device.type == "cpu" and int8.is_available()
-    precision = settings.precision
-    if precision == "8bit" and not has_int8:
-        raise ModelError("Precision 8bit needs an x86 CPU: use full or 4bit on this device.")
+    precision, on_cpu = settings.precision, device.type == "cpu"
+    if precision in INT8 and not on_cpu:
+        raise ModelError(f"Precision {precision} is for CPUs: use full or 4bit on this device.")
+    if precision == "8bit-fast" and not kernels.has_integers():
+        raise ModelError("Precision 8bit-fast needs an x86 CPU: use 8bit on this one.")
     if precision == "auto":
-        precision = "8bit" if has_int8 else "full"
+        precision = "8bit" if on_cpu else "full"
     model = CPU_MODEL if settings.model == "auto" else settings.model
-    dtype = torch.float32 if device.type == "cpu" else torch.bfloat16
+    dtype = torch.float32 if on_cpu else torch.bfloat16
     placement = Placement(model, Size.of(model), device, precision, dtype)
     placement.check_room(None if whole else 1)
     return placement

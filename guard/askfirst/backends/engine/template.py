@@ -45,7 +45,8 @@ class Template:
 
     def decode(self, tokens: Sequence[int]) -> str:
         with self._lock:
-            return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+            options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+            return str(self._tokenizer.decode(tokens, **options))
 
     def chat(self, messages: Sequence[Message], date: datetime.date = PINNED_DATE) -> list[int]:
         """The prompt for the assistant's next turn."""
