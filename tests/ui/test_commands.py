@@ -157,10 +157,11 @@ def test_a_deployment_learns_from_its_reviews(run, tmp_path):
     (path := tmp_path / "reviews.jsonl").write_text(run("audit", "export", "--format", "reviews"))
 
     folder = tmp_path / "clinic"
-    assert "urgency" in run("fit", path, "--alone", "--profile", folder)
+    assert "urgency" in run("fit", path, "--alone", "--deepest", 20, "--profile", folder)
     assert "yes_no" in run("calibrate", path, "--profile", folder)
     manifest = Profile.load(folder).manifest
     assert manifest.validation["au"].rows == 80
+    assert list(manifest.layer_aurocs) == list(range(1, 21))
     assert (
         sorted(manifest.calibrations["(local, 8bit)"]["yes_no"].scores.truths)
         == [0] * 12 + [1] * 12

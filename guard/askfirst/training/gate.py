@@ -64,7 +64,7 @@ def fit_once(model: LocalModel, settings: Settings) -> Profile:
     return profile
 
 
-def refit(settings: Settings, own: Sequence[Example], alone: bool) -> Profile:
+def refit(settings: Settings, own: Sequence[Example], alone: bool, deepest: int | None) -> Profile:
     """Fit the gate again and save it. The calibrations, and any head not fitted, carry over."""
     placement = place(settings)
     checkpoint = Checkpoint.find(placement.model)
@@ -82,8 +82,8 @@ def refit(settings: Settings, own: Sequence[Example], alone: bool) -> Profile:
     model = LocalModel(checkpoint, placement, settings.cache_mb)
     is_current = base and base.manifest.prompt == model.frame(base.manifest.gate.prompt).digest
     if alone and not is_current:
-        base = fit_profile(model, base=base)
-    profile = fit_profile(model, own, alone=alone, base=base)
+        base = fit_profile(model, base=base, deepest=deepest)
+    profile = fit_profile(model, own, alone=alone, base=base, deepest=deepest)
     store.save(profile, settings)
     return profile
 
@@ -94,6 +94,7 @@ def fit_profile(
     *,
     alone: bool = False,
     base: Profile | None = None,
+    deepest: int | None = None,
 ) -> Profile:
     """Fit on the corpus and `own`, or on `own` alone. What is not fitted comes from `base`."""
     # Heads that carry over must go on reading what they were fitted on.
@@ -109,10 +110,10 @@ def fit_profile(
             raise InputError(f"The {name} head needs {FEWEST} examples of each class.")
     truth = truth[:, enough]
     folds = _folds([*groups(corpus), *groups(own)])
-    states = read_states(reader, examples)
+    states = read_states(reader, examples, min(deepest or model.depth, model.depth))
 
     layer_aurocs = _probe_layers(states, truth[:, :1], folds)
-    layers = choose_layers(layer_aurocs)
+    layers = choose_layers(layer_aurocs, model.depth)
     chosen = states[:, [layer - 1 for layer in layers]].float()
     weight, bias, unseen = _fit_calibrated(chosen, truth, folds, names)
     validation = {name: _validate(truth[:, i], unseen[:, i]) for i, name in enumerate(names)}
@@ -144,14 +145,14 @@ def fit_profile(
     return Profile(manifest, tensors)
 
 
-def choose_layers(aurocs: dict[int, float]) -> tuple[int, ...]:
+def choose_layers(aurocs: dict[int, float], depth: int) -> tuple[int, ...]:
     """The deepest layer that validates about as well as the best, and two shallower ones.
 
     Written examples are easier than real chat, which goes on gaining from depth after they stop.
     """
     good = max(aurocs.values()) - NEAR_BEST
     best = max((layer for layer, area in aurocs.items() if area >= good), default=len(aurocs))
-    step = max(1, len(aurocs) // 12)
+    step = max(1, depth // 12)
     return tuple(layer for layer in (best - 2 * step, best - step, best) if layer > 0)
 
 

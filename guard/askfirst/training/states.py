@@ -17,10 +17,9 @@ from askfirst.profiles.profile import CORE_HEADS
 HEADS = (*CORE_HEADS, *(f"{kind}.{fact}" for kind in ("missing", "given") for fact in FACTS))
 
 
-def read_states(reader: Reader, examples: Sequence[Example]) -> Tensor:
-    """(examples, every layer, pools, width). An interrupted call resumes where it stopped."""
-    model = reader.model
-    layers = tuple(range(1, model.depth + 1))
+def read_states(reader: Reader, examples: Sequence[Example], depth: int) -> Tensor:
+    """(examples, `depth` layers, pools, width). An interrupted call resumes where it stopped."""
+    layers = tuple(range(1, depth + 1))
 
     def read(thread: Sequence[Turn]) -> bytes:
         bits = reader.read(thread, layers).numpy().view(np.uint32)
@@ -28,7 +27,7 @@ def read_states(reader: Reader, examples: Sequence[Example]) -> Tensor:
 
     threads = [example.turns[-HORIZON:] for example in examples]
     keys = [turn_key(thread) for thread in threads]
-    journal = Journal("gate", reader.identity, model.depth)
+    journal = Journal("gate", reader.identity, depth)
     rows = journal.run(read, threads, keys, "Reading examples")
     journal.forget([key for key, e in zip(keys, examples, strict=True) if not e.packaged])
     states = torch.frombuffer(bytearray().join(rows), dtype=torch.bfloat16)

@@ -17,13 +17,16 @@ def fit(
     settings: Settings,
     files: Annotated[list[str] | None, typer.Argument(help="Your own labelled rows.")] = None,
     alone: Annotated[bool, typer.Option(help="Leave the package's corpus out.")] = False,
+    deepest: Annotated[
+        int | None, typer.Option(min=1, help="Read no layer past this, for a faster fit and gate.")
+    ] = None,
 ) -> None:
     """Fit the gate's heads, on the package's corpus and on your files."""
     from askfirst.training.gate import read_labelled, refit
 
     if alone and not files:
         raise InputError("--alone needs a file to fit on.")
-    profile = refit(settings, read_labelled(files or []), alone)
+    profile = refit(settings, read_labelled(files or []), alone, deepest)
     table = Table("Head", "AUROC", "ECE", "Rows", "Positive", title="On groups not fitted on")
     for name, figures in profile.manifest.validation.items():
         counts = str(figures.rows), str(figures.positives)
