@@ -37,15 +37,15 @@ from askfirst_ui.bench.measures import Bench
 GPU = torch.cuda.is_available()
 DEVICE = "cuda" if GPU else "cpu"
 SHAPES = {
-    "SmolLM3-3B": {
-        "architecture": "smollm3", "hidden_size": 2048, "intermediate_size": 11008,
-        "num_hidden_layers": 36, "num_attention_heads": 16, "num_key_value_heads": 4,
-        "vocab_size": 128256, "tie_word_embeddings": True,
-    },
     "Qwen2.5-7B": {
         "architecture": "qwen2", "hidden_size": 3584, "intermediate_size": 18944,
         "num_hidden_layers": 28, "num_attention_heads": 28, "num_key_value_heads": 4,
         "vocab_size": 152064,
+    },
+    "SmolLM3-3B": {
+        "architecture": "smollm3", "hidden_size": 2048, "intermediate_size": 11008,
+        "num_hidden_layers": 36, "num_attention_heads": 16, "num_key_value_heads": 4,
+        "vocab_size": 128256, "tie_word_embeddings": True,
     },
 } if GPU else {"tiny": {"architecture": "qwen2", **TINY}}  # fmt: skip
 GATE_DEPTHS = (9 / 28, 19 / 24)

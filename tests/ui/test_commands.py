@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from models import SMALL, shrink_corpus
+from models import SMALL, load, shrink_corpus
 from random_models import make_tiny
 from samples import CLEAR, URGENT, VAGUE, YES_NO, facts
 
@@ -16,6 +16,7 @@ from askfirst import Guard
 from askfirst.data.examples import CORPUS, read_examples
 from askfirst.profiles.profile import Profile
 from askfirst_db import AuditLog, Review
+from askfirst_ui.bench.baseline import Baseline, Trial
 from askfirst_ui.cli import main
 
 
@@ -139,6 +140,17 @@ def test_bench_times_every_interface(run, tmp_path, monkeypatch):
         assert row["speedup"] == row["baseline_median"] / row["median"] > 0
     assert set(report["peak_bytes"]) == {"gate alone", "whole guard"}
     assert min(report["peak_bytes"].values()) > 10**8
+
+
+def test_the_baseline_takes_the_fastest_dtype_for_each_piece_of_work(tiny_model):
+    baseline, used = Baseline(load(tiny_model)), []
+    half, single = (trial.network for trial in baseline._trials)
+    baseline._trials = [Trial(half, reading=4, writing=10), Trial(single, reading=1, writing=20)]
+    for network in (half, single):
+        network.register_forward_hook(lambda module, *_: used.append(module.dtype))
+    baseline.generate([100] * 9, 2)
+    baseline.generate([100], 3)
+    assert used == [single.dtype] * 2 + [half.dtype] * 3
 
 
 def test_a_deployment_learns_from_its_reviews(run, tmp_path):

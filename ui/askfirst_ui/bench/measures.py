@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -99,6 +99,7 @@ class Bench:
 
     def decoding(self, after: int = 0, peer: Peer | None = None) -> Result:
         """With `after`, that many tokens stand before the question."""
+        rival = peer.generate if peer else self.baseline.decode
 
         def race(text: str) -> tuple[float, float]:
             chunks = LocalChatModel(loaded=self.model, max_tokens=33).stream(text)
@@ -106,7 +107,7 @@ class Bench:
             start = time.perf_counter()
             count = _tokens(next(chunk for chunk in chunks if chunk.usage_metadata))
             ours = time.perf_counter() - start
-            theirs = self._generate(text, count, peer) - self._generate(text, 1, peer)
+            theirs = self._generate(text, count, rival) - self._generate(text, 1, rival)
             return ours / (count - 1), theirs / (count - 1)
 
         self.guard.invoke(ESSAYS[0], ANSWERED, max_tokens=1)
@@ -117,7 +118,7 @@ class Bench:
     def against(self, peer: Peer) -> Iterator[Result]:
         def read(text: str) -> tuple[float, float]:
             ours = timed(LocalChatModel(loaded=self.model, max_tokens=1).invoke, text)
-            return ours, self._generate(text, 1, peer)
+            return ours, self._generate(text, 1, peer.generate)
 
         yield self.decoding(peer=peer)
         texts = [self._text(300) for _ in range(self.runs)]
@@ -162,9 +163,9 @@ class Bench:
             timed, self.baseline.read, self.reader.encode([Turn(text)])[0]
         ).result()
 
-    def _generate(self, text: str, count: int, peer: Peer | None = None) -> float:
+    def _generate(self, text: str, count: int, rival: Callable[..., None] | None = None) -> float:
         prompt = self.model.template.chat(PROMPT.messages(text))
-        return WORKER.submit(timed, (peer or self.baseline).generate, prompt, count).result()
+        return WORKER.submit(timed, rival or self.baseline.generate, prompt, count).result()
 
     def _text(self, tokens: int) -> str:
         """The corpus's messages, end to end, cut to this many tokens."""
