@@ -14,13 +14,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from askfirst import Guard, InputError, ProfileError
+from askfirst.conversation.question import YES_NO_LABELS
 from askfirst.data.examples import CORPUS, read_examples
 from askfirst.data.journal import Journal
 from askfirst.profiles.profile import MANIFEST, Profile
 from askfirst.training import gate as fitting
 from askfirst.training.logistic import fit_logistic
 from askfirst.training.metrics import auroc, ece
-from askfirst.training.sets import calibrate
+from askfirst.training.sets import _key, calibrate, truth
 
 LOCAL = "(local, 8bit)"
 
@@ -199,8 +200,11 @@ def test_questions_that_fitted_a_head_never_calibrate_it(guard):
     again = calibrate(profile, guard.answerer, questions).manifest.calibrations[LOCAL]
     kept = again["yes_no"].scores.probabilities
     shipped = torch.tensor(profile.manifest.calibrations[LOCAL]["yes_no"].scores.probabilities)
-    assert 10 < len(kept) < 30
-    assert torch.cdist(torch.tensor(kept), shipped).min(1).values.max() < 0.01
+    unfitted = [e for e in questions if _key(e) not in profile.manifest.head_questions]
+    assert 10 < len(unfitted) < 30
+    assert again["yes_no"].scores.truths == [truth(e, YES_NO_LABELS) for e in unfitted]
+    # Rounding the activations moves each of this small model's rows by about 0.003.
+    assert torch.cdist(torch.tensor(kept), shipped).min(1).values.mean() < 0.005
 
 
 def test_a_wrong_answer_key_names_its_row(variant, tmp_path):

@@ -10,6 +10,7 @@ from models import SMALL, load, tokens
 from askfirst import Guard, ModelError
 from askfirst.backends.engine import int8, kernels
 from askfirst.backends.engine.context import Context
+from askfirst.backends.engine.fusing import plain_twin
 from askfirst.profiles.profile import Profile
 
 
@@ -94,3 +95,9 @@ def test_a_cpu_with_no_integer_kernel_keeps_8bit_weights_and_their_probabilities
     assert (ours - theirs).abs().sum() / 2 < 0.02
     with pytest.raises(ModelError, match="needs an x86 CPU"):
         load(SMALL, "8bit-fast")
+
+
+def test_transformers_own_forward_still_runs_on_merged_layers(tiny_model):
+    model, text = load(tiny_model, "8bit"), tokens(9)
+    logits = plain_twin(model.network, "eager")(torch.tensor([text])).logits[0, -1]
+    assert error(logits, model.run(Context(), text)) < 0.01

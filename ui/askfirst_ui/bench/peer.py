@@ -2,6 +2,7 @@
 
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -17,7 +18,7 @@ class Peer:
             raise InputError("--gguf needs askfirst[llama] to be installed.") from None
         threads = torch.get_num_threads()
         try:
-            self._llama = Llama(
+            self._llama: Any = Llama(
                 str(gguf), n_ctx=1024, n_threads=threads, n_threads_batch=threads, verbose=False
             )
         except ValueError as error:

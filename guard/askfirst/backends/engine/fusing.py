@@ -1,7 +1,7 @@
 """Fewer, larger kernels for the Llama family. Each small one costs as much as a read of several
 megabytes of weights.
 
-Only `forward` is replaced. With `share`, the weights stay in their modules, for `plain_twin`.
+Only `forward` is replaced. The modules stay, so `plain_twin` can share their weights.
 """
 
 import copy

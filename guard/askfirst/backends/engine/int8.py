@@ -10,7 +10,7 @@ import functools
 import math
 import mmap
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -85,6 +85,17 @@ class RotatedLinear(Int8Linear):
         return self.product(digits).mul_(first * second)
 
 
+class _Part(nn.Module):
+    """Stands in for a layer that was merged, where transformers' own `forward` calls it."""
+
+    def __init__(self, split: Callable[[Tensor], Sequence[Tensor]], index: int) -> None:
+        super().__init__()
+        self._split, self._index = split, index
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self._split(inputs)[self._index]
+
+
 @torch.no_grad()
 def quantize(network: Any, precision: str = "8bit") -> None:
     """Swap every linear layer for an 8-bit one, and compute the rest in float32."""
@@ -101,9 +112,11 @@ def quantize(network: Any, precision: str = "8bit") -> None:
 
     def merge(module: Any, names: Sequence[str]) -> Int8Linear:
         linears = [getattr(module, name) for name in names]
-        for name in names:
-            delattr(module, name)
-        return convert(*linears)
+        merged, sizes = convert(*linears), [linear.out_features for linear in linears]
+        split = functools.lru_cache(1)(lambda inputs: merged(inputs).split(sizes, dim=-1))
+        for index, name in enumerate(names):
+            setattr(module, name, _Part(split, index))
+        return merged
 
     # The output layer needs the most room, so it goes while there is the most.
     if isinstance(output := network.get_output_embeddings(), nn.Linear):
