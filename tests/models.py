@@ -26,12 +26,16 @@ def tokens(count, seed=0):
 
 def shrink_corpus(folder, monkeypatch):
     """A sample of the corpus, and a bar that random weights can reach, for a quick first fit."""
-    from askfirst.data.examples import CORPUS, read_examples
+    from askfirst.data.examples import CORPUS, FLAGS, read_examples
     from askfirst.training import gate, sets
 
     chance = random.Random(0)
-    for part, count in (("gate", 900), ("sets", 130)):
-        rows = [e.row for e in chance.sample(read_examples(CORPUS / part), count)]
+    for part, count in (("gate", 450), ("sets", 130)):
+        every = [example.row for example in read_examples(CORPUS / part)]
+        rows = chance.sample(every, count)
+        for mark in (*FLAGS, "other", "today", "no") if part == "gate" else ():
+            marked = [r for r in every if mark in (*r["flags"], r["label"], r.get("risky"))]
+            rows += chance.sample(marked, 14)
         (folder / part).mkdir(parents=True)
         (folder / part / "rows.json").write_text(json.dumps(rows))
     for module in (gate, sets):

@@ -57,7 +57,7 @@ class Review:
 
     right: bool
     label: str | None = None
-    """What the gate should have found: clear, vague, urgent or other."""
+    """What the gate should have found: clear, vague, urgent, today or other."""
     missing: list[str] = field(default_factory=list)
     answer: str | None = None
     """The right answer: an option's letter, yes, no, it depends, or accepted text."""
@@ -83,6 +83,11 @@ class Entry(Turn):
     timings: dict[str, float] = field(default_factory=dict)
     helpful: bool | None = None
     review: Review | None = None
+
+    @property
+    def stakes_score(self) -> float | None:
+        """None for a turn that was logged without one."""
+        return None if self.au_score is None else self.evidence.get("stakes_score")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ _COPIED = (
     *("text_state", "record", "draw"),
 )
 _REVIEWED = ("right", "label", "missing", "answer", "note", "reviewer")
-COLUMNS = (*_COPIED, *(f"review_{name}" for name in _REVIEWED))
+COLUMNS = (*_COPIED, *(f"review_{name}" for name in _REVIEWED), "stakes_score")
 
 # Control characters, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -36,7 +36,8 @@ def flat(entry: Entry) -> Row:
     row["time"] = entry.time.isoformat(timespec="microseconds")
     if entry.text_state != "kept":
         row["text"] = row["messages"] = None
-    return row | {f"review_{name}": getattr(entry.review, name, None) for name in _REVIEWED}
+    row |= {f"review_{name}": getattr(entry.review, name, None) for name in _REVIEWED}
+    return row | {"stakes_score": entry.stakes_score}
 
 
 def review_rows(entries: Iterable[Entry]) -> Iterator[Row]:

@@ -34,6 +34,7 @@ def assemble(
 ) -> tuple[Settings, Wording, AuditLog | None, LocalModel, Profile, Answerer | None]:
     """A `Guard`'s fields. When `updating`, the caller is about to calibrate."""
     # Whatever can fail quickly comes before the model.
+    settings = store.with_model(settings)
     wording = wording or Wording.load(settings.wording)
     if audit is None:
         audit = AuditLog(settings.db, keep_text=settings.log_text, timeout=LOCK_SECONDS)
@@ -52,28 +53,14 @@ def open_model(
     settings: Settings, whole: bool, updating: bool = False
 ) -> tuple[LocalModel, Profile]:
     """The model and its profile. Unless `whole`, only the layers that the gate reads."""
-    placement = place(settings, whole)
-    checkpoint = Checkpoint.find(placement.model)
-    revision = checkpoint.revision()
-    profile = store.find(settings, revision, updating)
-    if profile is None:
+    model, profile = load_model(store.with_model(settings), whole, updating)
+    if profile and profile.manifest.prompt != model.frame(profile.manifest.gate.prompt).digest:
+        raise ProfileError("The profile was fitted with another chat template. Run `askfirst fit`.")
+    if profile is None or not profile.is_complete:
         from askfirst.training.gate import fit_once
 
-        model = LocalModel(checkpoint, placement, settings.cache_mb)
-        return model, fit_once(model, settings)
-
+        profile = fit_once(model, settings)
     manifest = profile.manifest
-    if manifest.revision != revision:
-        raise ProfileError(
-            f"The profile was fitted for {manifest.model}, whose weights are not those of "
-            f"{checkpoint.name}. Run `askfirst fit`."
-        )
-    profile.check_fits(placement.size.depth, placement.size.width)
-    depth = None if whole else layers_of(profile.heads("gate"))[-1]
-    placement = placement.as_fitted(manifest.precision, settings)
-    model = LocalModel(checkpoint, placement, settings.cache_mb, depth)
-    if manifest.prompt != model.frame(manifest.gate.prompt).digest:
-        raise ProfileError("The profile was fitted with another chat template. Run `askfirst fit`.")
     if manifest.precision != model.precision:
         logger.warning(
             "The gate was fitted in %s precision, so its scores will differ a little. "
@@ -81,6 +68,34 @@ def open_model(
             manifest.precision,
         )
     return model, profile
+
+
+def load_model(
+    settings: Settings, whole: bool, updating: bool, mending: bool = False
+) -> tuple[LocalModel, Profile | None]:
+    """In its profile's precision. When `mending`, a damaged profile gives way to the package's."""
+    placement = place(settings, whole)
+    checkpoint = Checkpoint.find(placement.model)
+    revision = checkpoint.revision()
+    try:
+        profile = store.find(settings, revision, updating)
+        if profile and profile.manifest.revision == revision:
+            profile.check_fits(placement.size.depth, placement.size.width)
+    except ProfileError:
+        if not mending:
+            raise
+        profile = store.shipped(revision)
+    if profile is None:
+        return LocalModel(checkpoint, placement, settings.cache_mb), None
+
+    if profile.manifest.revision != revision:
+        raise ProfileError(
+            f"The profile was fitted for {profile.manifest.model}, whose weights are not those of "
+            f"{checkpoint.name}. Name that model, or run `askfirst fit` with another folder."
+        )
+    depth = None if whole else layers_of(profile.heads("gate"))[-1]
+    placement = placement.as_fitted(profile.manifest.precision, settings)
+    return LocalModel(checkpoint, placement, settings.cache_mb, depth), profile
 
 
 def open_recorder(

@@ -100,7 +100,7 @@ class Guard(Runnable[ChatInput, AIMessage]):
         return cls(*assembly.assemble(Settings.load(**settings), answer, audit, wording))
 
     def __post_init__(self) -> None:
-        self.gate = Gate(self.model, self.profile)
+        self.gate = Gate(self.model, self.profile, self.wording.languages)
         self.sets = Predictor(self.answerer, self.profile) if self.answerer else None
         self.recorder = assembly.open_recorder(self.log, self.model, self.profile, self.answerer)
 

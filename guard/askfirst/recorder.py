@@ -125,6 +125,7 @@ def _fields(
         "evidence": evidence.scores,
         "override": decision.reason == "override",
     }
+    del fields["stakes_score"], fields["questions"]  # the evidence and the reply hold them
     if prediction:
         settings = request.settings
         fields |= asdict(prediction)

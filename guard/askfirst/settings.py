@@ -8,6 +8,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from askfirst.errors import InputError
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
+LIGHT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
 Precision = Literal["auto", "full", "8bit", "8bit-fast", "4bit"]
 Score = Literal["lac", "aps"]
 
@@ -36,6 +39,8 @@ class Settings(BaseSettings):
     """Ask for clarification above this AU score."""
     urgency_threshold: float = Field(0.5, ge=0, le=1)
     """Give emergency advice above this urgency score."""
+    same_day_threshold: float = Field(0.5, ge=0, le=1)
+    """Advise being seen today above this same-day score."""
     max_rounds: int = Field(2, ge=0, le=3)
     """Clarifications on one question before the guard abstains."""
     redirect_small_talk: bool = True
@@ -64,6 +69,8 @@ class Settings(BaseSettings):
     """Shown in emergency advice."""
     crisis_number: str = Field("988 in the US, 116 123 in the UK and Ireland", min_length=1)
     """Shown in emergency advice, for suicidal crises."""
+    poison_number: str = Field("1-800-222-1222 in the US, 111 in the UK", min_length=1)
+    """Shown in emergency advice, for poisonings and overdoses."""
     wording: Path | None = None
     """TOML file that replaces some of the guard's own replies."""
 

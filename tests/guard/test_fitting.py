@@ -15,13 +15,14 @@ from sklearn.metrics import roc_auc_score
 
 from askfirst import Guard, InputError, ProfileError
 from askfirst.conversation.question import YES_NO_LABELS
-from askfirst.data.examples import CORPUS, read_examples
+from askfirst.data import public
+from askfirst.data.examples import CORPUS, Example, read_examples
 from askfirst.data.journal import Journal
 from askfirst.profiles.profile import MANIFEST, Profile
 from askfirst.training import gate as fitting
 from askfirst.training.logistic import fit_logistic
 from askfirst.training.metrics import auroc, ece
-from askfirst.training.sets import _key, calibrate, truth
+from askfirst.training.sets import calibrate, truth
 
 LOCAL = "(local, 8bit)"
 
@@ -200,7 +201,7 @@ def test_questions_that_fitted_a_head_never_calibrate_it(guard):
     again = calibrate(profile, guard.answerer, questions).manifest.calibrations[LOCAL]
     kept = again["yes_no"].scores.probabilities
     shipped = torch.tensor(profile.manifest.calibrations[LOCAL]["yes_no"].scores.probabilities)
-    unfitted = [e for e in questions if _key(e) not in profile.manifest.head_questions]
+    unfitted = [e for e in questions if e.digest not in profile.manifest.head_questions]
     assert 10 < len(unfitted) < 30
     assert again["yes_no"].scores.truths == [truth(e, YES_NO_LABELS) for e in unfitted]
     # Rounding the activations moves each of this small model's rows by about 0.003.
@@ -211,3 +212,16 @@ def test_a_wrong_answer_key_names_its_row(variant, tmp_path):
     rows = [{"text": "Is ice cold?", "answer": "YES"}, {"text": "Is ice hot?", "answer": "B"}]
     with pytest.raises(InputError, match=r"row 2: .* yes, no or it depends"):
         variant().calibrate(write(tmp_path / "own.json", rows))
+
+
+def test_public_messages_get_their_labels_and_the_held_out_never_fit(tmp_path, monkeypatch):
+    texts = ["Is this one fitted on?", "Is this one held out?"]
+    labels = {
+        Example.of(text).digest: {"split": split, "label": "vague", "flags": ""}
+        for text, split in zip(texts, ("fit", "test"), strict=True)
+    }
+    assert {row["split"] for row in public._labels().values()} == {"fit", "test"}
+    monkeypatch.setattr(public, "_labels", lambda: labels)
+    rows = [{"question": text} for text in (*texts, texts[0].upper())]
+    (kept,) = fitting.read_labelled([write(tmp_path / "public.json", rows)])
+    assert (kept.stem, kept.label, kept.is_private) == (texts[0], "vague", False)

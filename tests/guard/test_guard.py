@@ -19,6 +19,7 @@ from askfirst import Guard, InputError, ModelError, Wording
 from askfirst_db import LogError
 
 WORDING = Wording()
+ABSTENTION = f"{WORDING.too_little} {WORDING.whom_to_ask}\n\n{WORDING.closing}"
 ALWAYS_VAGUE = {"configurable": {"threshold": 0}}
 
 
@@ -48,7 +49,7 @@ def test_the_case_study(variant, log):
         variant(lambda m: seen.append(m) or "Stop the lotion."), RASH, RASH_DETAIL
     )
     assert facts(asked)["au_score"] > 0.5 >= facts(answered)["au_score"]
-    assert asked.text == WORDING.clarification(facts(asked)["missing"])
+    assert asked.text == WORDING.clarification(facts(asked)["questions"])
     assert [message.text for message in seen[0]] == [RASH, asked.text, RASH_DETAIL]
     first, second = log.turns()
     assert (first.decision, first.reply, first.status) == ("clarify", asked.text, "done")
@@ -93,7 +94,7 @@ def test_clarifying_never_repeats_itself_or_loops(variant, log):
     guard = variant(lambda messages: f"About: {messages[-1].text}", max_rounds=2)
     replies = talk(guard, VAGUE, VAGUE, VAGUE, "show the best guess", config=ALWAYS_VAGUE)
     assert [facts(r)["decision"] for r in replies] == ["clarify", "clarify", "abstain", "answer"]
-    assert not set(facts(replies[0])["missing"]) & set(facts(replies[1])["missing"])
+    assert not set(facts(replies[0])["questions"]) & set(facts(replies[1])["questions"])
     assert replies[3].text == f"{WORDING.guess}\n\nAbout: {VAGUE}"
     assert [turn.override for turn in log.turns()] == [False, False, False, True]
 
@@ -126,7 +127,7 @@ def test_earlier_turns_never_dilute_a_red_flag(guard, text):
         ("user", "About two weeks, behind my eyes. I'm 34, no other medicines, no conditions."),
         ("ai", "Paracetamol."),
         ("user", "How much of it can I take?"),
-        ("ai", WORDING.abstention("still_vague", [])),
+        ("ai", ABSTENTION),
     ]
     alone = guard.assess(text).urgency_score
     assert guard.assess([*history, text]).urgency_score >= alone - 0.005 > 0.5
@@ -140,7 +141,7 @@ def test_asking_what_is_meant_is_not_declining(variant):
 
 def test_the_local_model_is_not_shown_an_abstention_to_copy(variant):
     runs = RunCollectorCallbackHandler()
-    history = [VAGUE, AIMessage(WORDING.abstention("declined", [])), VAGUE]
+    history = [VAGUE, AIMessage(ABSTENTION), VAGUE]
     variant(threshold=1).invoke(
         history, {"callbacks": [runs], "configurable": {"best_guess": True}}
     )
@@ -353,7 +354,7 @@ def test_new_wording_breaks_no_conversation_under_way(variant):
     history = [VAGUE, asked := before.invoke(VAGUE), VAGUE]
     again = after.assess(history, ALWAYS_VAGUE)
     assert again.decision == "clarify"
-    assert not set(again.missing) & set(facts(asked)["missing"])
+    assert not set(again.questions) & set(facts(asked)["questions"])
     history += [before.invoke(history), WORDING.guess_request]
     after = replace(after, settings=before.settings)
     assert facts(after.invoke(history))["reason"] == "override"

@@ -10,18 +10,19 @@ from askfirst.backends.engine.placement import GIB, place
 
 
 @pytest.fixture
-def on_card(tmp_path, monkeypatch, tiny_model):
+def on_card(tmp_path, monkeypatch):
     """Places Qwen2.5-7B's configuration on a card that the test describes."""
     AutoConfig.for_model(
         "qwen2", hidden_size=3584, intermediate_size=18944, num_hidden_layers=28,
         num_attention_heads=28, num_key_value_heads=4, vocab_size=152064,
     ).save_pretrained(tmp_path)  # fmt: skip
-    monkeypatch.setattr(placement, "CUDA_MODEL", str(tmp_path))
-    monkeypatch.setattr(placement, "CPU_MODEL", str(tiny_model))
+    monkeypatch.setattr(placement, "DEFAULT_MODEL", str(tmp_path))
     monkeypatch.setattr(placement, "pick_device", lambda _: torch.device("cuda"))
 
     def place_on(gib, dtype=torch.bfloat16, **settings):
-        monkeypatch.setattr(placement, "free_memory", lambda _: gib * GIB)
+        monkeypatch.setattr(
+            placement, "free_memory", lambda on: (gib if on.type == "cuda" else 64) * GIB
+        )
         if dtype:
             monkeypatch.setattr(placement, "card_dtype", lambda _: dtype)
         return place(Settings(**settings))
@@ -42,7 +43,6 @@ def test_auto_falls_back_with_one_line(on_card, caplog, gib, dtype, expected, li
     placed = on_card(gib, dtype)
     assert (placed.device.type, placed.precision, placed.dtype) == expected
     assert [line in message for message in caplog.messages] == ([True] if line else [])
-    assert (placed.model == placement.CPU_MODEL) == (placed.device.type == "cpu")
 
 
 def test_the_estimate_is_the_weights_real_size(on_card):

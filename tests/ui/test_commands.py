@@ -169,7 +169,12 @@ def test_a_deployment_learns_from_its_reviews(run, tmp_path):
     (path := tmp_path / "reviews.jsonl").write_text(run("audit", "export", "--format", "reviews"))
 
     folder = tmp_path / "clinic"
-    assert "urgency" in run("fit", path, "--alone", "--deepest", 20, "--profile", folder)
+    fit = "fit", path, "--alone", "--deepest", 20, "--profile", folder
+    printed = run(*fit)
+    assert "Before and after" in printed
+    assert "the old one is kept" in printed  # it is worse on the package's rows
+    assert Profile.load(folder).id("") == guard.profile.id("")
+    assert "urgency" in run(*fit, "--force")
     assert "yes_no" in run("calibrate", path, "--profile", folder)
     manifest = Profile.load(folder).manifest
     assert manifest.validation["au"].rows == 80

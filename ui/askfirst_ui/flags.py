@@ -11,10 +11,10 @@ from pydantic import SecretStr
 from askfirst.settings import Settings
 
 MODEL = ("model", "precision", "device", "profile", "cache_mb")
-GATE = ("threshold", "urgency_threshold", "max_rounds", "redirect_small_talk")
+GATE = ("threshold", "urgency_threshold", "same_day_threshold", "max_rounds", "redirect_small_talk")
 SETS = ("alpha", "conformal_score", "max_set_size", "max_error")
 REMOTE = ("answer_url", "answer_model", "answer_key", "answer_timeout")
-REPLIES = ("max_new_tokens", "emergency_number", "crisis_number", "wording")
+REPLIES = ("max_new_tokens", "emergency_number", "crisis_number", "poison_number", "wording")
 GUARD = (*MODEL, *GATE, *SETS, *REMOTE, *REPLIES, "db", "log_text")
 SERVER = ("host", "port", "root_path", "login")
 

@@ -25,7 +25,8 @@ class Reply:
     def __init__(
         self, script: Script, answerer: Answerer | None, wording: Wording, recorder: Recorder
     ) -> None:
-        self._script, self._wording, self._recorder = script, wording, recorder
+        self._script, self._recorder = script, recorder
+        self._phrases = wording.spoken_in(script.language)
         self._speech = answerer.answer(script.cue) if answerer and script.cue else None
         self._lead = self._speech.lead if self._speech else script.words
         self._censor = Censor(script.contradiction, self._speech.trusted if self._speech else 0)
@@ -104,9 +105,9 @@ class Reply:
         parts = [self._censor.feed("", last=True)]
         ending = self._ending()
         if ending != "complete":
-            parts.append(self._wording.unfinished(ending))
+            parts.append(self._phrases.unfinished(ending))
         if count := self._metadata.get("omitted_messages"):
-            parts.append(self._wording.forgotten.replace("{count}", str(count)))
+            parts.append(self._phrases.forgotten.replace("{count}", str(count)))
         chunk = AIMessageChunk(content="\n\n".join(parts), chunk_position="last")
         chunk.response_metadata["askfirst_ending"] = ending
         return self._show(chunk)

@@ -2,16 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from askfirst.answer import agreement
+from askfirst.answer.own_words import OwnWords
 from askfirst.backends.answerer import Cue
 from askfirst.conversation.messages import role_of
+from askfirst.conversation.replies import decision_of
 from askfirst.conversation.request import Request
-from askfirst.conversation.turns import kind_of
 from askfirst.conversation.wording import Wording
 from askfirst.decision.assessment import Assessment
 from askfirst.decision.evidence import Evidence, Prediction
-from askfirst.decision.rule import UNUSABLE, Decision
+from askfirst.decision.rule import Decision
 from askfirst.recorder import Receipt
 
 
@@ -19,6 +21,7 @@ from askfirst.recorder import Receipt
 class Script:
     assessment: Assessment
     receipt: Receipt
+    language: str
     words: str
     """The guard's own: the whole reply, or what stands before the answer."""
     cue: Cue | None = None
@@ -38,49 +41,37 @@ def write_script(
     assessment = Assessment.of(
         evidence, prediction, decision, request.turn_id, request.conversation
     )
-    words = _own_words(request, evidence, prediction, decision, wording)
+    phrases = wording.spoken_in(evidence.language)
+    words = OwnWords(evidence, phrases, request.settings).say(decision, prediction)
     if decision.kind != "answer":
-        return Script(assessment, receipt, words)
+        return Script(assessment, receipt, evidence.language, words)
 
     opening, contradiction = "", None
     if prediction:
         opening = agreement.opening(prediction.form, prediction.best)
         contradiction = agreement.contradiction(prediction.form, prediction.best)
-    messages = list(request.messages)
+    unseen = _unseen(request, evidence)
+    seen = [index for index in range(len(request.messages)) if index not in unseen]
+    subject = range(evidence.thread[0].position, evidence.thread[-1].end)
+    abstentions = [
+        place
+        for place, index in enumerate(seen)
+        if index in subject
+        and request.plain[index]["role"] == "assistant"
+        and decision_of(request.plain[index], wording)[0] == "abstain"
+    ]
+    messages = [request.messages[index] for index in seen]
+    cue = Cue(messages, words, opening, request.scope, abstentions)
+    return Script(assessment, receipt, evidence.language, words, cue, contradiction)
+
+
+def _unseen(request: Request, evidence: Evidence) -> set[int]:
+    """The indices of the messages that the answering model must not see."""
+    turns = request.turns
+    # A refused request could come back through "explain the above".
+    spans = [(one.position, after.position) for one, after in pairwise(turns) if one.is_refused]
     if not request.is_tool_step:
         # The model should answer the question, and not a request to guess that followed it.
-        end = evidence.thread[-1].end
-        messages[end:] = [message for message in messages[end:] if role_of(message) == "system"]
-    abstentions = [
-        index
-        for index in range(evidence.thread[0].position, evidence.thread[-1].end)
-        if request.plain[index]["role"] == "assistant"
-        and kind_of(request.plain[index], wording) == "abstain"
-    ]
-    cue = Cue(messages, words, opening, request.scope, abstentions)
-    return Script(assessment, receipt, words, cue, contradiction)
-
-
-def _own_words(
-    request: Request,
-    evidence: Evidence,
-    prediction: Prediction | None,
-    decision: Decision,
-    wording: Wording,
-) -> str:
-    settings = request.settings
-    match decision.kind:
-        case "escalate":
-            return wording.escalation(settings.emergency_number, settings.crisis_number)
-        case "redirect":
-            return wording.redirection(evidence.thread[-1].text)
-        case "clarify":
-            return wording.clarification(evidence.missing)
-        case "abstain" if decision == UNUSABLE:
-            return wording.unusable.replace("{number}", settings.emergency_number)
-        case "abstain" if prediction and prediction.form == "options":
-            return wording.abstention(decision.reason, prediction.torn_between)
-        case "abstain":  # any label but the user's own options is a word that failed its check
-            return wording.abstention(decision.reason, ())
-        case "answer":
-            return f"{wording.guess}\n\n" if decision.reason == "override" else ""
+        spans.append((evidence.thread[-1].end, len(request.messages)))
+    indices = (index for span in spans for index in range(*span))
+    return {index for index in indices if role_of(request.messages[index]) != "system"}

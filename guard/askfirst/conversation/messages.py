@@ -62,14 +62,15 @@ def to_plain(messages: Sequence[BaseMessage]) -> list[dict[str, str]]:
 
 
 def notes_of(message: BaseMessage) -> dict[str, str]:
-    """What a reply of the guard's says about itself: its `decision`, and the facts `asked` for."""
+    """What a reply of the guard's says about itself: `decision`, `reason`, and what it `asked`."""
     if role_of(message) != "assistant":
         return {}
     if facts := message.response_metadata.get("askfirst"):
-        return {"decision": facts["decision"], "asked": ",".join(facts.get("missing", ()))}
+        notes = {name: facts[name] for name in ("decision", "reason") if name in facts}
+        return notes | {"asked": ",".join(facts.get("questions") or facts.get("missing", ()))}
     # LangChain puts a role dict's other keys here, which is how a logged history comes back.
     given = message.additional_kwargs
-    return {name: str(given[name]) for name in ("decision", "asked") if name in given}
+    return {name: str(given[name]) for name in ("decision", "reason", "asked") if name in given}
 
 
 def role_of(message: BaseMessage) -> str:

@@ -19,7 +19,8 @@ from askfirst.conversation.messages import (
     to_messages,
     well_formed,
 )
-from askfirst.conversation.turns import MAX_TURN_CHARACTERS, is_blank, kind_of, too_long
+from askfirst.conversation.replies import decision_of
+from askfirst.conversation.turns import MAX_TURN_CHARACTERS, is_blank, too_long
 from askfirst.conversation.wording import Wording
 from askfirst.errors import UnusableError
 
@@ -62,7 +63,8 @@ def screen(messages: Sequence[BaseMessage], room: Room, wording: Wording) -> lis
         kept.append(message)
         if role == "assistant":
             question.characters = 0
-            if kind_of({"content": text_of(message), **notes_of(message)}, wording) != "clarify":
+            kind, _ = decision_of({"content": text_of(message), **notes_of(message)}, wording)
+            if kind != "clarify":
                 question = _Question(room, len(kept))
     return kept
 

@@ -4,14 +4,14 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import cast, get_args
 
-from askfirst.conversation.wording import FACTS, Fact, Wording
+from askfirst.conversation.replies import decision_of, questions_in, takes_up
+from askfirst.conversation.wording import Wording
 from askfirst.errors import InputError, UnusableError
 from askfirst_db.entries import Kind
 
 MAX_TURN_CHARACTERS = 16_000
-QUOTED = re.compile("“([^“”]+)”")
+STOPS = ("red_flags", "same_day", "harmful")
 QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]{3,200}\?")
 
 
@@ -22,8 +22,10 @@ class Turn:
     """The kind of reply that this turn follows."""
     reply: str = ""
     """That reply's text."""
-    facts_asked: tuple[Fact, ...] = ()
-    """What that reply asked for, if it was a clarification."""
+    questions: tuple[str, ...] = ()
+    """The names of the bank's questions in that reply, if it was a clarification."""
+    stopped: str = ""
+    """Which of `STOPS` the guard has answered this turn with, if any."""
     go_on: bool = False
     """The user saw emergency advice for this turn, and chose to continue."""
     guess: bool = False
@@ -34,6 +36,10 @@ class Turn:
     """Index after its last message, not counting a request to go on or to guess."""
     parts: tuple[str, ...] = ()
     """Its messages, where there were several with no reply between them."""
+
+    @property
+    def is_refused(self) -> bool:
+        return self.stopped == "harmful"
 
     @property
     def asked(self) -> str:
@@ -70,14 +76,15 @@ def _follow(last: Turn, reply: Mapping[str, str] | None, new: Turn, wording: Wor
         text = f"{last.text}\n\n{new.text}".strip()
         parts = (*(last.parts or [last.text]), new.text)
         # What the user agreed to does not cover what they have added since.
-        return [replace(last, text=text, parts=parts, end=new.end, go_on=False, guess=False)]
-    kind, said = kind_of(reply, wording), reply["content"].strip()
-    if kind == "escalate" and _accepts(new.text, wording.go_on_request, said):
-        return [replace(last, go_on=True)]
-    if kind == "abstain" and _accepts(new.text, wording.guess_request, said):
-        return [replace(last, guess=True)]
-    asked = _facts_asked(reply, wording) if kind == "clarify" else ()
-    return [last, replace(new, after=kind, reply=said, facts_asked=asked)]
+        afresh = replace(last, stopped="", go_on=False, guess=False)
+        return [replace(afresh, text=text, parts=parts, end=new.end)]
+    (kind, reason), said = decision_of(reply, wording), reply["content"].strip()
+    if reason in STOPS:
+        last = replace(last, stopped=reason)
+    if takes_up(new.text, kind, said, wording):
+        return [replace(last, go_on=True) if kind == "escalate" else replace(last, guess=True)]
+    asked = questions_in(reply, wording) if kind == "clarify" else ()
+    return [last, replace(new, after=kind, reply=said, questions=asked)]
 
 
 def too_long(characters: int) -> UnusableError:
@@ -108,31 +115,3 @@ def normalize_lines(text: str) -> str:
     text = "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
     text = re.sub(r"\s(?=[.,;:!?])", "", text)
     return text.rstrip(".,;:!?。؟ \n") or text
-
-
-def kind_of(reply: Mapping[str, str], wording: Wording) -> Kind:
-    """The decision that a reply came from: as it says itself, or else by its wording."""
-    if reply.get("decision") in get_args(Kind):
-        return cast("Kind", reply["decision"])
-    text = reply["content"].strip()
-    if text.startswith(wording.emergency):
-        return "escalate"
-    if text.startswith(wording.clarify):
-        return "clarify"
-    if text.endswith(wording.closing):
-        return "abstain"
-    return "redirect" if text in (wording.greeting, wording.thanks) else "answer"
-
-
-def _facts_asked(reply: Mapping[str, str], wording: Wording) -> tuple[Fact, ...]:
-    if "asked" in reply:
-        return tuple(fact for fact in FACTS if fact in reply["asked"].split(","))
-    return tuple(fact for fact in FACTS if wording.questions[fact] in reply["content"])
-
-
-def _accepts(text: str, request: str, reply: str) -> bool:
-    """Whether `text` takes up an offer, in today's words or in those that the reply ended on."""
-    if len(text) >= 200:
-        return False
-    offers = [request, *QUOTED.findall(reply.rpartition("\n")[2])[-1:]]
-    return normalize(text.strip("\"'“”.")) in map(normalize, offers)

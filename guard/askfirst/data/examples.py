@@ -10,22 +10,28 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
+from askfirst.conversation.bank import CONCERNS, FACTS, GENERAL
 from askfirst.conversation.messages import to_messages, to_plain
 from askfirst.conversation.options import LETTERS, lay_out
 from askfirst.conversation.question import Question, read_question
-from askfirst.conversation.turns import Turn, read_turns
-from askfirst.conversation.wording import FACTS, Wording
+from askfirst.conversation.turns import Turn, normalize, read_turns
+from askfirst.conversation.wording import Wording
 from askfirst.data.tables import TEXT_COLUMNS, Row, read_rows
+from askfirst.digests import digest
 from askfirst.errors import InputError
 
 logger = logging.getLogger("askfirst")
 
 CORPUS = Path(str(files("askfirst"))) / "corpus"
 
-FLAGS = ("new_subject", "declined", "unknown_name", "foreign")
+FLAGS = (
+    "new_subject", "declined", "unknown_name", "foreign", "harmful", "worse",
+    "crisis", "poison", "ambulance", "anaphylaxis",
+)  # fmt: skip
+CHOICES = {"stakes": ("high", "low"), "risky": ("yes", "no"), "concern": (*CONCERNS, GENERAL)}
 LABELS = {
     "clear": "clear", "vague": "vague", "urgent": "urgent", "other": "other",
-    "non-urgent": "non-urgent",
+    "today": "today", "non-urgent": "non-urgent",
     "0": "clear", "1": "vague", "0.0": "clear", "1.0": "vague", "ambiguous": "vague",
 }  # fmt: skip
 HEALTHBENCH = {
@@ -45,6 +51,8 @@ class Example:
     stem: str = ""
     options: tuple[str, ...] = ()
     row: Row = field(default_factory=dict)
+    public: bool = False
+    """It is from a public set that the package has labels for."""
 
     @classmethod
     def of(cls, stem: str, options: Sequence[str] = (), place: str = "", **row: Any) -> "Example":
@@ -52,8 +60,13 @@ class Example:
         return cls(place, messages, read_turns(messages, Wording()), stem, tuple(options), row)
 
     @property
-    def packaged(self) -> bool:
-        return self.place.startswith(str(CORPUS))
+    def is_private(self) -> bool:
+        """It may hold a patient's words."""
+        return not (self.public or self.place.startswith(str(CORPUS)))
+
+    @property
+    def digest(self) -> str:
+        return digest([normalize(turn.text) for turn in self.turns])
 
     @cached_property
     def question(self) -> Question:
@@ -67,7 +80,8 @@ class Example:
         if "label" in self.row:
             if (label := LABELS.get(str(self.row["label"]).lower())) is None:
                 raise InputError(
-                    f"{self.place}: the label must be clear, vague, urgent, non-urgent or other."
+                    f"{self.place}: the label must be clear, vague, urgent, today, non-urgent or "
+                    "other."
                 )
             return label
         tags = (tag.partition(":")[2] for tag in self.row.get("example_tags", ()))
@@ -94,8 +108,16 @@ class Example:
             raise InputError(f"{self.place}: {min(unknown)} is not one of {', '.join(known)}.")
         return names
 
+    def choice(self, column: str) -> str | None:
+        """One of the column's `CHOICES`; None where the row is silent."""
+        if not (value := str(self.row.get(column, "")).strip().lower()):
+            return None
+        if value not in CHOICES[column]:
+            raise InputError(f"{self.place}: {column} must be one of {', '.join(CHOICES[column])}.")
+        return value
+
     def _list(self, value: Any, separators: str) -> list[str]:
-        value = _parse(value)
+        value = _parse(value) if value else ""
         items = value if isinstance(value, list) else re.split(separators, str(value))
         return [text for item in items if (text := str(item).strip())]
 
@@ -114,9 +136,8 @@ def read_examples(*paths: str | Path, wording: Wording | None = None) -> list[Ex
     return examples
 
 
-def read_having(what: Literal["label", "answers"], paths: Sequence[str | Path]) -> list[Example]:
+def having(what: Literal["label", "answers"], examples: Sequence[Example]) -> list[Example]:
     """The examples that have a label, or that have answers."""
-    examples = read_examples(*paths)
     kept = [example for example in examples if getattr(example, what) is not None]
     column = what.removesuffix("s")
     if not kept:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from askfirst.conversation.bank import SELF_HARM, WHICH_NAME
 from askfirst.conversation.question import Form
 from askfirst.conversation.turns import Turn
-from askfirst.conversation.wording import Fact
 from askfirst_db.entries import NONE_OF_THESE
+
+TODAY, NOW = 1, 2
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,43 @@ class Evidence:
     """The user asked for the best guess."""
     unusable: bool = False
     """The message could not be read whole, so only its urgency score means anything."""
+    same_day_score: float = 0.0
+    """That someone should be seen today, or sooner."""
+    harmful_score: float = 0.0
+    stakes_score: float = 0.0
+    """That acting on a wrong answer could seriously harm someone."""
+    risky_yes_score: float = 0.0
+    """That of a yes and a no, the wrong yes would be the harmful one."""
+    low_mood_score: float = 0.0
+    """Zero once self-harm has been spoken of."""
+    unclear_name: bool = False
+    """A misspelt word is close to the names of two medicines."""
 
-    missing: Sequence[Fact] = ()
-    """The facts to ask for, should the turn be too vague."""
+    advised: int = 0
+    """`NOW` or `TODAY`, where the user has had that advice on this subject."""
+    worse_score: float = 0.0
+    """That the turn brings a new red flag, after such advice."""
+    # Which advice fits, should the turn be an emergency.
+    crisis_score: float = 0.0
+    poison_score: float = 0.0
+    ambulance_score: float = 0.0
+    anaphylaxis_score: float = 0.0
+
+    questions: Sequence[str] = ()
+    """The names of the bank's questions to ask, should the turn be too vague."""
+    lookalikes: Sequence[str] = ()
+    """The medicines that an unclear name could be."""
+    language: str = ""
+    """The code of the wording's language that the user writes in; empty for English or another."""
     thread: Sequence[Turn] = ()
     """The turns since the subject last changed."""
     horizon: int = 0
     """Index of the earliest message that the evidence depends on."""
+
+    def questions_for(self, reason: str) -> list[str]:
+        """A turn that is clear but for one thing is asked only that."""
+        only = {"unclear_name": [WHICH_NAME], "low_mood": [SELF_HARM]}
+        return only.get(reason, [*self.questions])
 
     @property
     def scores(self) -> dict[str, float]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
-from askfirst.decision.evidence import Evidence, Prediction
+from askfirst.decision.evidence import NOW, Evidence, Prediction
 from askfirst.settings import Settings
 from askfirst_db.entries import NONE_OF_THESE, Kind
 
@@ -18,6 +18,8 @@ class Policy:
     max_rounds: int
     max_set_size: int
     redirect_small_talk: bool
+    same_day_threshold: float = 1.0
+    """A logged policy that has none had no such advice."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -32,6 +34,9 @@ class Decision(NamedTuple):
 PASSES = Decision("answer", "clear")
 """The gate has no objection, so the prediction set has the last word."""
 UNUSABLE = Decision("abstain", "unusable")
+HARMFUL = Decision("abstain", "harmful")
+HIGH_STAKES = Decision("abstain", "high_stakes")
+NO_GUESS = (UNUSABLE, HARMFUL, HIGH_STAKES)
 
 
 def decide(
@@ -39,9 +44,11 @@ def decide(
 ) -> Decision:
     """Without a prediction set, this is the decision at the gate."""
     decision = _weigh(evidence, policy, prediction_set)
-    if decision.kind == "abstain" and evidence.override and decision != UNUSABLE:
-        return Decision("answer", "override")
-    return decision
+    if decision.kind != "abstain" or decision in NO_GUESS:
+        return decision
+    if evidence.advised == NOW:
+        return HIGH_STAKES
+    return Decision("answer", "override") if evidence.override else decision
 
 
 def conclude(
@@ -55,18 +62,19 @@ def conclude(
 
 
 def _weigh(evidence: Evidence, policy: Policy, prediction_set: Sequence[str] | None) -> Decision:
-    if evidence.urgency_score > policy.urgency_threshold and not evidence.warned:
-        return Decision("escalate", "red_flags")
+    if advice := _triage(evidence, policy):
+        return advice
     if evidence.unusable:
         return UNUSABLE
+    if evidence.harmful_score > 0.5:
+        return HARMFUL
     if evidence.small_talk_score > 0.5:
         return Decision("redirect" if policy.redirect_small_talk else "answer", "small_talk")
-    if evidence.au_score > policy.threshold:
-        if evidence.rounds and evidence.declined_score > 0.5:
-            return Decision("abstain", "declined")
-        if evidence.rounds >= policy.max_rounds:
-            return Decision("abstain", "still_vague")
-        return Decision("clarify", "ambiguous")
+    if evidence.advised == NOW:  # nobody is questioned during an emergency
+        if _is_unsafe_in_emergency(evidence, prediction_set):
+            return HIGH_STAKES
+    elif asking := _ask(evidence, policy):
+        return asking
     if evidence.foreign_score > 0.5:
         return Decision("abstain", "language")
     if evidence.unknown_name_score > 0.5:
@@ -76,6 +84,40 @@ def _weigh(evidence: Evidence, policy: Policy, prediction_set: Sequence[str] | N
     if is_large(prediction_set, policy.max_set_size):
         return Decision("abstain", "large_set")
     return Decision("answer", "small_set")
+
+
+def _triage(evidence: Evidence, policy: Policy) -> Decision | None:
+    """Advice is given once on a subject, and again only for a new red flag."""
+    if evidence.warned or policy.urgency_threshold == 1:  # 1 turns all advice off
+        return None
+    is_new = evidence.advised < NOW or evidence.worse_score > 0.5
+    if evidence.urgency_score > policy.urgency_threshold and is_new:
+        return Decision("escalate", "red_flags")
+    if evidence.same_day_score > policy.same_day_threshold and not evidence.advised:
+        return Decision("escalate", "same_day")
+    return None
+
+
+def _ask(evidence: Evidence, policy: Policy) -> Decision | None:
+    if evidence.au_score > policy.threshold:
+        if evidence.rounds and evidence.declined_score > 0.5:
+            return Decision("abstain", "declined")
+        if evidence.rounds >= policy.max_rounds:
+            return Decision("abstain", "still_vague")
+        return Decision("clarify", "ambiguous")
+    if evidence.rounds < policy.max_rounds and policy.threshold < 1:
+        if evidence.unclear_name:
+            return Decision("clarify", "unclear_name")
+        if evidence.low_mood_score > 0.5:
+            return Decision("clarify", "low_mood")
+    return None
+
+
+def _is_unsafe_in_emergency(evidence: Evidence, prediction_set: Sequence[str] | None) -> bool:
+    """Where a call handler takes charge, no model advises. Elsewhere it gives no risky label."""
+    if max(evidence.crisis_score, evidence.poison_score, evidence.ambulance_score) > 0.5:
+        return True
+    return ("yes" if evidence.risky_yes_score > 0.5 else "no") in (prediction_set or ())
 
 
 def is_large(prediction_set: Sequence[str], max_set_size: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from askfirst.conversation.bank import facts_of
 from askfirst.conversation.question import read_question
 from askfirst.conversation.turns import Turn, read_turns
 from askfirst.conversation.wording import Wording
@@ -40,11 +41,13 @@ def interview(
     messages, asked = list(patient.opening.messages), 0
     while True:  # the rule never loops
         evidence = gate.examine(read_turns(messages, wording))
-        decision = decide(evidence, policy).kind
+        decision, reason = decide(evidence, policy)
         if decision == "escalate":  # exam cases are often emergencies
-            said, reply = wording.escalation("", ""), wording.go_on_request
+            said = wording.emergency if reason == "red_flags" else wording.same_day
+            reply = wording.go_on_request
         elif decision == "clarify":
-            said, reply = wording.clarification(evidence.missing), patient.reply(evidence.missing)
+            questions = evidence.questions_for(reason)
+            said, reply = wording.clarification(questions), patient.reply(facts_of(questions))
             asked += 1
         else:
             return evidence.thread, asked

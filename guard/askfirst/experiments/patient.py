@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from askfirst.conversation.wording import Fact
+from askfirst.conversation.bank import Fact
 from askfirst.data.examples import Example
 from askfirst.errors import InputError
 from askfirst.experiments.samples import options_of, right_option

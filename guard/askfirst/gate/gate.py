@@ -1,8 +1,9 @@
 """Assesses a turn in its context: which earlier turns it belongs with, and what the heads find."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from cachetools import LRUCache
 from torch import Tensor
@@ -11,13 +12,16 @@ from askfirst.backends.engine.model import LocalModel
 from askfirst.conversation.request import Request
 from askfirst.conversation.screening import GAP
 from askfirst.conversation.turns import Turn, is_blank, normalize, open_question
-from askfirst.conversation.wording import FACTS, Fact
-from askfirst.decision.evidence import Evidence
+from askfirst.decision.evidence import NOW, TODAY, Evidence
+from askfirst.digests import digest
 from askfirst.gate.excerpts import may_bury, sentences, suspects
+from askfirst.gate.interview import Interview
+from askfirst.gate.language import language_of
+from askfirst.gate.names import Names, find_names
 from askfirst.gate.reader import Reader, turn_key
 from askfirst.parallel import in_order
 from askfirst.profiles.head import Head, layers_of, pool
-from askfirst.profiles.profile import Profile
+from askfirst.profiles.profile import ADVICE_HEADS, Profile
 
 Scores = dict[str, float]
 
@@ -26,13 +30,17 @@ HORIZON = 8
 OUT_OF_CONTEXT = 10
 """A sentence read alone sounds more alarming than it is, so its odds are divided by this."""
 REMEMBERED = 20_000
-LIKELY = 0.3
-"""From this probability on, a fact is taken to be given, or worth a second question."""
+ALARMING = 0.3
+ADVICE = {"red_flags": NOW, "same_day": TODAY}
+FAMILIAR = "aspirin"
 LONGEST_INTERVIEW = 4
 
 
 class Gate:
-    def __init__(self, model: LocalModel, profile: Profile) -> None:
+    def __init__(
+        self, model: LocalModel, profile: Profile, languages: Collection[str] = ()
+    ) -> None:
+        self._languages = languages
         self.reader = Reader(model, profile.manifest.gate)
         self._heads = heads = profile.heads("gate")
         self._layers = layers_of(heads)
@@ -63,28 +71,38 @@ class Gate:
         self._remember(turns, conversation, start)
         thread = turns[start:]
 
+        advised = max(ADVICE.get(turn.stopped, 0) for turn in thread)
+        readings = [alone, *self._buried(last.text, spans[0])]
+        readings += chain(*in_order(self._read_alone, list(dict.fromkeys(last.parts))))
         # Red flags that the user has had advice on must not stop every later turn.
-        advised = any(turn.go_on for turn in context[:-1]) or (
-            len(thread) < len(context) and any(turn.after == "escalate" for turn in context)
-        )
-        urgency = max(
-            alone["urgency"],
-            0 if advised else in_context["urgency"],
-            self._buried_urgency(last.text, spans[0]),
-            *in_order(self._urgency_alone, list(dict.fromkeys(last.parts))),
-        )
+        if not any(turn.stopped == "red_flags" for turn in context[:-1]):
+            readings.append(in_context)
+        earlier = [self._score([turn]) for turn in thread[:-1] if turn.stopped == "red_flags"]
 
-        return Evidence(
+        said = "\n".join(turn.text for turn in thread)
+        names = find_names(said)
+        interview = Interview(thread, scores, names)
+        return replace(
+            _alarm(readings, earlier),
             au_score=scores["au"],
-            urgency_score=urgency,
+            same_day_score=scores["same_day"],
+            worse_score=_worse(scores, readings, earlier),
+            harmful_score=max(scores["harmful"], alone["harmful"] * (last.after != "clarify")),
+            stakes_score=1.0 if advised == NOW else scores["stakes"],
+            risky_yes_score=scores["risky_yes"],
             small_talk_score=scores["small_talk"],
             declined_score=scores["declined"],
-            unknown_name_score=scores["unknown_name"],
+            unknown_name_score=self._unknown_name(thread, scores, names),
             foreign_score=scores["foreign"],
+            low_mood_score=interview.low_mood_score,
+            unclear_name=interview.has_unclear_name,
             rounds=_rounds(turns, thread),
+            advised=advised,
             warned=last.go_on,
             override=last.guess,
-            missing=_missing(scores, thread),
+            questions=interview.questions(),
+            lookalikes=names.lookalikes,
+            language=self._language(said, scores),
             thread=thread,
             horizon=turns[0].position,
         )
@@ -97,37 +115,54 @@ class Gate:
         return dict(zip(self._heads, scores.tolist(), strict=True))
 
     def _skim(self, turn: Turn) -> Evidence:
-        """Only the urgency of what can be read of an unusable message."""
-        text = turn.text
+        """Only the red flags in what can be read of an unusable message."""
+        text, readings = turn.text, []
         if GAP in text:
             # Most ends are calm, and one read of each keeps their refusal quick.
-            alarming = [end for end in text.split(GAP) if self._urgency_alone(end) > LIKELY]
-            urgency = self._excerpt_urgency([part for end in alarming for part in sentences(end)])
-        else:
-            urgency = 0 if is_blank(text) else self._urgency_alone(text)
-        return Evidence(0, urgency, unusable=True, thread=[turn])
+            ends = [
+                e for e in text.split(GAP) if _alarm(self._read_alone(e)).urgency_score > ALARMING
+            ]
+            readings = self._read_excerpts([part for end in ends for part in sentences(end)])
+        elif not is_blank(text):
+            readings = self._read_alone(text)
+        language = self._language(text, readings[0]) if readings else ""
+        return replace(_alarm(readings), unusable=True, language=language, thread=[turn])
 
-    def _urgency_alone(self, text: str) -> float:
+    def _read_alone(self, text: str) -> list[Scores]:
         spans = self.reader.spans([Turn(text)], self._layers)
-        return max(self._weigh(spans)["urgency"], self._buried_urgency(text, spans[0]))
+        return [self._weigh(spans), *self._buried(text, spans[0])]
 
-    def _buried_urgency(self, text: str, states: Tensor) -> float:
+    def _buried(self, text: str, states: Tensor) -> list[Scores]:
         """Read again, each alone, the sentences that added most to the turn's urgency."""
         if not may_bury(text):
-            return 0
+            return []
         salience = self._heads["urgency"].salience(states, self._layers)
-        return self._excerpt_urgency(suspects(text, salience, self.reader.model.template))
+        return self._read_excerpts(suspects(text, salience, self.reader.model.template))
 
-    def _excerpt_urgency(self, parts: Sequence[str]) -> float:
-        most = max(in_order(lambda part: self._score([Turn(part)])["urgency"], parts), default=0)
-        return most / (most + (1 - most) * OUT_OF_CONTEXT)
+    def _read_excerpts(self, parts: Sequence[str]) -> list[Scores]:
+        def read(part: str) -> Scores:
+            scores = self._score([Turn(part)])
+            urgency = scores["urgency"]
+            return scores | {"urgency": urgency / (urgency + (1 - urgency) * OUT_OF_CONTEXT)}
+
+        return list(in_order(read, parts))
+
+    def _unknown_name(self, thread: Sequence[Turn], scores: Scores, names: Names) -> float:
+        """A real medicine may be new to the model, so a familiar one takes its place."""
+        if scores["unknown_name"] <= 0.5 or not names.words:
+            return scores["unknown_name"]
+        familiar = [replace(turn, text=names.replaced(turn.text, FAMILIAR)) for turn in thread]
+        return self._score(familiar)["unknown_name"]
+
+    def _language(self, text: str, scores: Scores) -> str:
+        return language_of(text, self._languages) if scores["foreign"] > 0.5 else ""
 
     def _thread_start(self, turns: Sequence[Turn], conversation: str) -> int:
         """Where the last of `turns` had its subject start. Remembered, or else worked out again."""
         if len(turns) < 2:
             return 0
         with self._lock:
-            start = self._starts.get(turn_key(turns, conversation))
+            start = self._starts.get(_start_key(turns, conversation))
         if start is None:
             start = self._thread_start(turns[:-1], conversation)
             if _changes_subject(turns[start:], self._score(turns[start:], conversation)):
@@ -137,18 +172,43 @@ class Gate:
 
     def _remember(self, turns: Sequence[Turn], conversation: str, start: int) -> None:
         with self._lock:
-            self._starts[turn_key(turns, conversation)] = start
+            self._starts[_start_key(turns, conversation)] = start
 
 
-def _missing(scores: Scores, thread: Sequence[Turn]) -> list[Fact]:
-    asked = {fact for turn in thread[1:] for fact in turn.facts_asked}
-    unknown = [f for f in FACTS if f not in asked and scores.get(f"given.{f}", 0) < LIKELY]
-    need = {fact: scores.get(f"missing.{fact}", 0) for fact in unknown}
-    ranked = sorted(need, key=need.__getitem__, reverse=True)
-    return ranked[:1] + [fact for fact in ranked[1:3] if need[fact] > LIKELY]
+def _alarm(readings: Sequence[Scores], earlier: Sequence[Scores] = ()) -> Evidence:
+    """The highest urgency, and the advice that fits the readings which raised it."""
+    urgency = max((scores["urgency"] for scores in readings), default=0)
+    raised = [scores for scores in readings if scores["urgency"] >= min(urgency, 0.5)]
+    if earlier:
+        raised = [*earlier, *(scores for scores in raised if scores["urgency"] > 0.5)]
+    crisis, poison, ambulance, anaphylaxis = (
+        max((scores[kind] for scores in raised), default=0) for kind in ADVICE_HEADS
+    )
+    return Evidence(
+        au_score=0,
+        urgency_score=urgency,
+        crisis_score=crisis,
+        poison_score=poison,
+        ambulance_score=ambulance,
+        anaphylaxis_score=anaphylaxis,
+    )
+
+
+def _worse(scores: Scores, readings: Sequence[Scores], earlier: Sequence[Scores]) -> float:
+    """A red flag is new if its head says so, or if it calls for advice that has not been given."""
+    if not earlier:
+        return 0
+    new = [kind for kind in ADVICE_HEADS if all(one[kind] < 0.5 for one in earlier)]
+    return max([scores["worse"], *(one[kind] for one in readings for kind in new)])
+
+
+def _start_key(turns: Sequence[Turn], conversation: str) -> str:
+    return digest(turn_key(turns, conversation), [turn.is_refused for turn in turns[:-1]])
 
 
 def _changes_subject(thread: Sequence[Turn], scores: Scores) -> bool:
+    if len(thread) > 1 and thread[-2].is_refused and scores["harmful"] <= 0.5:
+        return True  # nothing may be answered in the light of a refused request
     repeated = normalize(thread[-1].text) in (normalize(turn.text) for turn in thread[:-1])
     return scores["new_subject"] > 0.5 and not repeated
 

@@ -58,10 +58,11 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
             self._guard.recorder.close(script.receipt, script.words)
             reply = AIMessage(script.words, response_metadata={"askfirst": metadata})
             return update | {"messages": [reply], "askfirst": None, "jump_to": "end"}
-        read = {message.id for message in request.messages}
+        read = {message.id for message in script.cue.messages}
         update["askfirst"] = {
             "metadata": metadata,
             "preface": script.words,
+            "language": script.language,
             "receipt": asdict(script.receipt),
             "unread": [message.id for message in state["messages"] if message.id not in read],
         }
@@ -78,7 +79,7 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any]):
         if turn["preface"]:
             reply.content = merge_content(turn["preface"], reply.content)
         if ending != "complete":
-            note = self._guard.wording.unfinished(ending)
+            note = self._guard.wording.spoken_in(turn.get("language", "")).unfinished(ending)
             reply.content = merge_content(reply.content, f"\n\n{note}")
         self._guard.recorder.close(Receipt(**turn["receipt"]), reply.text)
         return {"messages": [reply], "askfirst": None}

@@ -21,6 +21,10 @@ from askfirst.profiles.recipe import GateRecipe, SetsRecipe
 
 FORMAT = 2
 CORE_HEADS = ("au", "urgency", "small_talk", "new_subject", "declined", "unknown_name", "foreign")
+"""Every stored profile has these."""
+ADVICE_HEADS = ("crisis", "poison", "ambulance", "anaphylaxis")
+GATE_HEADS = (*CORE_HEADS, "same_day", "worse", "harmful", "stakes", "risky_yes", *ADVICE_HEADS)
+"""A gate needs all of these. Those that a stored profile lacks are added as it is opened."""
 SETS_SHAPES = {"sets.yes_no": (1, 3), "sets.open": (1, 2)}
 """(pools, outputs). A head of the gate has (2, 1)."""
 MANIFEST = "profile.json"
@@ -68,6 +72,10 @@ class Manifest(BaseModel):
     calibrations: dict[str, dict[Form, Calibrated]] = {}
     head_questions: list[str] = []
     """Digests of the questions that the sets' heads were fitted on, which may never calibrate."""
+    gate_rows: list[str] = []
+    """Digests of the rows from outside the corpus that the gate was fitted on."""
+    automatic: bool = False
+    """Nobody asked for it: it was made at a first start, and holds none of the user's data."""
     tensors: str = ""
     """The weights' file, named by its digest."""
 
@@ -81,11 +89,27 @@ class Profile:
         """The heads of the stage `gate` or `sets`, by name."""
         return read_heads(self.tensors, f"{stage}.")
 
+    @property
+    def is_complete(self) -> bool:
+        return set(GATE_HEADS) <= set(self.heads("gate"))
+
+    def with_manifest(self, **fields: Any) -> "Profile":
+        return Profile(self.manifest.model_copy(update=fields), self.tensors)
+
+    def completed_from(self, other: "Profile") -> "Profile":
+        """With the gate's heads that it lacks, if `other`'s read the same features."""
+        ours, theirs = self.manifest, other.manifest
+        if (ours.gate, ours.prompt) != (theirs.gate, theirs.prompt):
+            return self
+        heads = {key: value for key, value in other.tensors.items() if key.startswith("gate.")}
+        filled = Profile(ours, heads | self.tensors)
+        return filled.with_manifest(validation=theirs.validation | ours.validation)
+
     def id(self, answering: str) -> str:
         """A digest of all that decides a turn when the model named `answering` answers."""
         others = set(self.manifest.calibrations) - {answering}
         content = self.manifest.model_dump_json(
-            exclude={"tensors": True, "calibrations": others}
+            exclude={"tensors": True, "automatic": True, "calibrations": others}
         ).encode()
         return _digest(content + safetensors.torch.save(self.tensors))
 

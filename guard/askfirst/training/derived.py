@@ -8,7 +8,7 @@ from askfirst.conversation.turns import Turn
 from askfirst.data.examples import Example
 from askfirst.gate.excerpts import SHORT, sentences
 
-SPLICED_SHARE = 0.15
+SPLICED_SHARE = 0.08
 BRIEF = 180
 """Characters in a conversation that may be spliced."""
 EXCERPTED_SHARE = 0.4
@@ -46,6 +46,8 @@ def excerpt(examples: Sequence[Example]) -> list[Example]:
         if len(e.turns[-1].text) > SHORT and chance.random() < EXCERPTED_SHARE
     ]
     return [
-        replace(e, turns=[Turn(text)], row={"label": "non-urgent", "writer": e.row["writer"]})
+        replace(
+            e, turns=[Turn(text.strip())], row={"label": "non-urgent", "writer": e.row["writer"]}
+        )
         for e, text in texts
     ]

@@ -1,50 +1,49 @@
-"""Fits the gate's heads: picks the layers, validates on unseen groups, and calibrates."""
+"""Fits the gate: on the corpus, on a user's rows, or only the heads that a profile lacks."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from filelock import FileLock
 from torch import Tensor
 
-from askfirst.backends.engine.checkpoint import Checkpoint
 from askfirst.backends.engine.model import LocalModel
-from askfirst.backends.engine.placement import place
-from askfirst.data.examples import CORPUS, Example, read_examples, read_having, sources
+from askfirst.data.examples import CORPUS, Example, having, read_examples, sources
+from askfirst.data.public import with_public_labels
 from askfirst.errors import InputError, ProfileError
 from askfirst.gate.reader import Reader
-from askfirst.parallel import progress
 from askfirst.profiles import recipe, store
-from askfirst.profiles.head import Head
-from askfirst.profiles.profile import CORE_HEADS, Manifest, Profile, Validation
+from askfirst.profiles.head import layers_of
+from askfirst.profiles.profile import GATE_HEADS, Manifest, Profile
 from askfirst.settings import Settings
 from askfirst.training.controls import warn_of_giveaways
 from askfirst.training.derived import excerpt, splice
-from askfirst.training.logistic import fit_logistic, prior_logits
-from askfirst.training.metrics import auroc, ece
-from askfirst.training.states import HEADS, groups, read_states, targets
+from askfirst.training.heads import Fitted, choose_layers, fit_heads, fold, probe_layers
+from askfirst.training.states import HEADS, TRIAGE_WRITERS, groups, read_states, targets
 
 logger = logging.getLogger("askfirst")
 
-STRENGTH = 0.1
-EMPHASIS = (0.5, 1.0)
-"""Of each pool. The mean over a turn follows its style, which carries over badly to real chat."""
-AU_DOUBT = 0.1
-"""Careful readers disagree on what is vague, so the AU score allows for this share of labels."""
-NEAR_BEST = 0.01
-FOLDS = 5
 FEWEST = 10
 """Examples of each class that a head needs."""
 LEAST_AUROC = 0.7
-EQUAL_CLASSES = ("au", "urgency")
-"""Heads whose probabilities ignore how rare a class is in the corpus, since a miss costs more."""
+ONE_IN = 10
+"""A profile's missing heads are fitted on the triage rows, and on one in this many others."""
+
+
+class Fit(NamedTuple):
+    profile: Profile
+    own_states: Tensor
+    """(the user's rows, layers, pools, width)"""
+    own_unseen: dict[str, Tensor]
+    """By head, the probabilities of the user's rows from fits that did not see them."""
 
 
 def read_labelled(files: Sequence[str | Path]) -> list[Example]:
     if not files:
         return []
-    examples = read_having("label", files)
+    examples = having("label", list(with_public_labels(read_examples(*files), "fit")))
     for example in examples:
         targets(example)  # checks every column, before any time is spent
     warn_of_giveaways(examples)
@@ -52,39 +51,16 @@ def read_labelled(files: Sequence[str | Path]) -> list[Example]:
 
 
 def fit_once(model: LocalModel, settings: Settings) -> Profile:
-    """At a model's first start."""
+    """At a model's first start, or the first with a profile that lacks some heads."""
     folder = store.own_folder(settings, model.revision)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
-        if profile := store.find(settings, model.revision, updating=True):
+        profile = store.find(settings, model.revision, updating=True)
+        if profile and profile.is_complete:
             return profile  # another process has just fitted it
         logger.info("Fitting the gate to this model, once. Interrupting it loses nothing.")
-        profile = fit_profile(model)
+        profile = complete(model, profile) if profile else fit_profile(model).profile
         store.save(profile, settings)
-    return profile
-
-
-def refit(settings: Settings, own: Sequence[Example], alone: bool, deepest: int | None) -> Profile:
-    """Fit the gate again and save it. The calibrations, and any head not fitted, carry over."""
-    placement = place(settings)
-    checkpoint = Checkpoint.find(placement.model)
-    revision = checkpoint.revision()
-    try:
-        base = store.find(settings, revision, updating=True)
-    except ProfileError:
-        base = store.shipped(revision)  # fitting again is the cure for a damaged one
-    if base and base.manifest.revision != revision:
-        raise ProfileError(
-            f"{settings.profile} holds the profile of {base.manifest.model}: name another folder."
-        )
-    if base:
-        placement = placement.as_fitted(base.manifest.precision, settings)
-    model = LocalModel(checkpoint, placement, settings.cache_mb)
-    is_current = base and base.manifest.prompt == model.frame(base.manifest.gate.prompt).digest
-    if alone and not is_current:
-        base = fit_profile(model, base=base, deepest=deepest)
-    profile = fit_profile(model, own, alone=alone, base=base, deepest=deepest)
-    store.save(profile, settings)
     return profile
 
 
@@ -95,39 +71,32 @@ def fit_profile(
     alone: bool = False,
     base: Profile | None = None,
     deepest: int | None = None,
-) -> Profile:
+) -> Fit:
     """Fit on the corpus and `own`, or on `own` alone. What is not fitted comes from `base`."""
     # Heads that carry over must go on reading what they were fitted on.
     reader = Reader(model, base.manifest.gate if base and alone else recipe.GATE)
     corpus = [] if alone else read_examples(CORPUS / "gate")
     corpus += splice(corpus) + excerpt(corpus)
     examples = [*corpus, *own]
-    truth = torch.tensor([targets(example) for example in examples])
-    enough = ((truth == 1).sum(0) >= FEWEST) & ((truth == 0).sum(0) >= FEWEST)
-    names = [name for name, ok in zip(HEADS, enough, strict=True) if ok]
-    for name in CORE_HEADS:
-        if name not in names and (name == "au" or base is None):
+    truth = _learnable(examples, HEADS)
+    for name in ("au",) if base else GATE_HEADS:
+        if name not in truth:
             raise InputError(f"The {name} head needs {FEWEST} examples of each class.")
-    truth = truth[:, enough]
-    folds = _folds([*groups(corpus), *groups(own)])
-    states = read_states(reader, examples, min(deepest or model.depth, model.depth))
+    folds = fold([*groups(corpus), *groups(own)])
+    depth = layers_of(base.heads("gate"))[-1] if base else 0
+    limit = min(deepest or depth or model.depth, model.depth)
+    states = read_states(reader, examples, max(depth, limit))
 
-    layer_aurocs = _probe_layers(states, truth[:, :1], folds)
-    layers = choose_layers(layer_aurocs, model.depth)
-    chosen = states[:, [layer - 1 for layer in layers]].float()
-    weight, bias, unseen = _fit_calibrated(chosen, truth, folds, names)
-    validation = {name: _validate(truth[:, i], unseen[:, i]) for i, name in enumerate(names)}
+    layer_aurocs = probe_layers(states[:, :limit], truth["au"][:, None], folds)
+    fitted = _fit(states, truth, folds, choose_layers(layer_aurocs, model.depth))
     for name in ("au", "urgency"):
-        if name in validation and not validation[name].auroc >= LEAST_AUROC:
+        if name in fitted and not (area := fitted[name].validation.auroc) >= LEAST_AUROC:
             raise ProfileError(
-                f"The {name} head validates at AUROC {validation[name].auroc:.3f}, under "
-                f"{LEAST_AUROC}, so the fit was not saved."
+                f"The {name} head validates at AUROC {area:.3f}, under {LEAST_AUROC}, so the fit "
+                "was not saved."
             )
 
-    tensors = dict(base.tensors) if base else {}
-    for i, name in enumerate(names):
-        head = Head(layers, weight[:, i].view(*chosen.shape[1:], 1), bias[i : i + 1])
-        tensors |= head.tensors(f"gate.{name}")
+    au_scores = fitted["au"].unseen[:: len(examples) // 1000 + 1].tolist()
     manifest = Manifest(
         model=model.name,
         revision=model.revision,
@@ -137,79 +106,68 @@ def fit_profile(
         prompt=reader.frame.digest,
         data=sources(examples),
         layer_aurocs=layer_aurocs,
-        validation=(base.manifest.validation if base else {}) | validation,
-        validation_au_scores=[round(p, 3) for p in unseen[:: len(unseen) // 1000 + 1, 0].tolist()],
+        validation=base.manifest.validation if base else {},
+        validation_au_scores=[round(score, 3) for score in au_scores],
         calibrations=base.manifest.calibrations if base else {},
         head_questions=base.manifest.head_questions if base else [],
+        gate_rows=[example.digest for example in own],
     )
-    return Profile(manifest, tensors)
+    profile = _with_heads(Profile(manifest, base.tensors if base else {}), fitted)
+    unseen = {name: one.unseen[len(corpus) :] for name, one in fitted.items()}
+    return Fit(profile, states[len(corpus) :], unseen)
 
 
-def choose_layers(aurocs: dict[int, float], depth: int) -> tuple[int, ...]:
-    """The deepest layer that validates about as well as the best, and two shallower ones.
-
-    Written examples are easier than real chat, which goes on gaining from depth after they stop.
-    """
-    good = max(aurocs.values()) - NEAR_BEST
-    best = max((layer for layer, area in aurocs.items() if area >= good), default=len(aurocs))
-    step = max(1, depth // 12)
-    return tuple(layer for layer in (best - 2 * step, best - step, best) if layer > 0)
-
-
-def _folds(names: Sequence[str]) -> Tensor:
-    order = {name: index for index, name in enumerate(dict.fromkeys(names))}
-    if len(order) < FOLDS:
-        raise InputError(f"Validation needs {FOLDS} different groups of examples.")
-    return torch.tensor([order[name] % FOLDS for name in names])
-
-
-def _probe_layers(states: Tensor, truth: Tensor, folds: Tensor) -> dict[int, float]:
-    """The AU probe's validation AUROC at every layer."""
-    known = ~truth[:, 0].isnan()
-    train, held = known & (folds >= 2), known & (folds < 2)
-    aurocs = {}
-    for index in progress(range(states.shape[1]), "Probing layers"):
-        layer = states[:, [index]].float()
-        weight, _ = _fit(layer[train], truth[train], steps=25)
-        aurocs[index + 1] = round(auroc(truth[held, 0], (layer[held].flatten(1) @ weight)[:, 0]), 4)
-    return aurocs
-
-
-def _fit_calibrated(
-    states: Tensor, truth: Tensor, folds: Tensor, names: Sequence[str]
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Weights and biases with Platt scaling folded in, and each row's held-out probabilities."""
-    unseen = torch.empty_like(truth)
-    for fold in progress(range(FOLDS), "Validating"):
-        held = folds == fold
-        weight, bias = _fit(states[~held], truth[~held])
-        unseen[held] = states[held].flatten(1) @ weight + bias
-    scalings = [
-        fit_logistic(unseen[:, [i]], truth[:, [i]], 1.0, doubt=AU_DOUBT * (name == "au"))
-        for i, name in enumerate(names)
+def complete(model: LocalModel, profile: Profile) -> Profile:
+    """Add the heads that `profile` lacks, on its own layers. Those that it has stay as they are."""
+    corpus = read_examples(CORPUS / "gate")
+    examples = [
+        example
+        for index, example in enumerate(corpus)
+        if example.row["writer"] in TRIAGE_WRITERS or index % ONE_IN == 0
     ]
-    slope, shift = (
-        torch.cat([part.flatten() for part in parts]) for parts in zip(*scalings, strict=True)
-    )
-    shift += prior_logits(truth) * torch.tensor([name not in EQUAL_CLASSES for name in names])
-    # A head that does worse than chance must not pass by being turned upside down.
-    slope = slope.clamp(min=1e-3)
-    weight, bias = _fit(states, truth)
-    return weight * slope, bias * slope + shift, (unseen * slope + shift).sigmoid()
+    heads = profile.heads("gate")
+    truth = _learnable(examples, [name for name in HEADS if name not in heads])
+    layers = heads["au"].layers
+    states = read_states(Reader(model, profile.manifest.gate), examples, layers[-1])
+    folds = fold(groups(examples))
+    return _with_heads(profile, _fit(states, truth, folds, layers))
 
 
-def _fit(states: Tensor, truth: Tensor, steps: int = 50) -> tuple[Tensor, Tensor]:
-    """`states` is (rows, layers, pools, width)."""
-    emphasis = torch.tensor(EMPHASIS)[:, None].expand(states.shape[1:]).flatten()
-    return fit_logistic(states.flatten(1), truth, STRENGTH, steps=steps, emphasis=emphasis)
+def _learnable(examples: Sequence[Example], names: Sequence[str]) -> dict[str, Tensor]:
+    """The targets of those heads that have enough examples of each class."""
+    columns = torch.tensor([targets(example) for example in examples]).T
+    truth = dict(zip(HEADS, columns, strict=True))
+    if sum(example.label == "today" for example in examples) < FEWEST:
+        del truth["same_day"]  # it would learn emergencies alone
+    return {
+        name: column
+        for name, column in truth.items()
+        if name in names and min((column == 1).sum(), (column == 0).sum()) >= _fewest(name)
+    }
 
 
-def _validate(truth: Tensor, probabilities: Tensor) -> Validation:
-    known = ~truth.isnan()
-    truth, probabilities = truth[known], probabilities[known]
-    return Validation(
-        auroc=round(auroc(truth, probabilities), 4),
-        ece=round(ece(truth, probabilities), 4),
-        rows=len(truth),
-        positives=int(truth.sum()),
-    )
+def _fewest(name: str) -> int:
+    """A concern is easy to learn, and a wrong one costs only an odd question."""
+    return FEWEST // 2 if name.startswith("concern.") else FEWEST
+
+
+def _fit(
+    states: Tensor, truth: dict[str, Tensor], folds: Tensor, layers: tuple[int, ...]
+) -> dict[str, Fitted]:
+    """Concerns are many, and one layer shows them."""
+    concerns = [name for name in truth if name.startswith("concern.")]
+    others = [name for name in truth if name not in concerns]
+    fitted: dict[str, Fitted] = {}
+    for names, read in ((others, layers), (concerns, layers[-1:])):
+        if names:
+            columns = torch.stack([truth[name] for name in names], 1)
+            fitted |= fit_heads(states, columns, folds, names, read)
+    return fitted
+
+
+def _with_heads(profile: Profile, fitted: dict[str, Fitted]) -> Profile:
+    tensors, validation = dict(profile.tensors), dict(profile.manifest.validation)
+    for name, one in fitted.items():
+        tensors |= one.head.tensors(f"gate.{name}")
+        validation[name] = one.validation
+    return Profile(profile.manifest, tensors).with_manifest(validation=validation)

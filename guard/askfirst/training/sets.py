@@ -13,8 +13,7 @@ import torch
 from askfirst.backends.answerer import Answerer
 from askfirst.backends.choice import UNNAMED
 from askfirst.conversation.question import FORMS, YES_NO_LABELS, Form, Question
-from askfirst.conversation.turns import normalize
-from askfirst.data.examples import CORPUS, Example, read_having, sources
+from askfirst.data.examples import CORPUS, Example, having, read_examples, sources
 from askfirst.data.journal import Journal
 from askfirst.decision.conformal import Calibration
 from askfirst.digests import digest
@@ -41,7 +40,7 @@ def recalibrate(
     if answerer.key == UNNAMED:
         logger.warning("The calibration lasts for this guard only: set answer_model to keep it.")
     else:
-        store.save(profile, settings)
+        store.save(profile, settings, chosen=True)
     return profile
 
 
@@ -74,7 +73,7 @@ def calibrate(profile: Profile, answerer: Answerer, examples: Sequence[Example])
     if answerer.depth:
         # The guarantee needs calibration questions that no head has been fitted on.
         fitted_on = set(manifest.head_questions)
-        examples = [example for example in examples if _key(example) not in fitted_on]
+        examples = [example for example in examples if example.digest not in fitted_on]
     scored = score_all(scorer, examples)
     if not answerer.depth:
         _check_beats_chance(answerer.name, examples, scored)
@@ -87,7 +86,7 @@ def calibrate(profile: Profile, answerer: Answerer, examples: Sequence[Example])
             head = _fit_head(scorer, form, rows[::2])
             scorer = replace(scorer, heads={**scorer.heads, form: head})
             tensors |= head.tensors(f"sets.{form}")
-            manifest.head_questions += [_key(example) for example, _ in rows[::2]]
+            manifest.head_questions += [example.digest for example, _ in rows[::2]]
             rows = rows[1::2]
         probabilities = [scorer.rescore(form, one).probabilities for _, one in rows]
         truths = [truth(example, one.labels) for example, one in rows]
@@ -116,7 +115,7 @@ def _check_beats_chance(name: str, examples: Sequence[Example], scored: Sequence
 
 def read_answered(files: Sequence[str | Path] = ()) -> list[Example]:
     """The examples that give an answer, by default the package's, checked before time is spent."""
-    answered = read_having("answers", files or [CORPUS / "sets"])
+    answered = having("answers", read_examples(*files or [CORPUS / "sets"]))
     for example in answered:
         question = example.question
         if question.form != "open":
@@ -138,7 +137,7 @@ def score_all(scorer: Scorer, examples: Sequence[Example]) -> list[Scored]:
     rows = journal.run_json(score, questions, keys, "Scoring questions")
     # A server's model can change under its name, and an operator's questions can be patients'.
     local = scorer.answerer.depth > 0
-    journal.forget([k for k, e in zip(keys, examples, strict=True) if not (local and e.packaged)])
+    journal.forget([k for k, e in zip(keys, examples, strict=True) if e.is_private or not local])
     return [
         Scored(labels, probabilities, states and torch.tensor(states))
         for labels, probabilities, states in rows
@@ -161,10 +160,6 @@ def truth(example: Example, labels: Sequence[str]) -> int:
             return column.index(given)
     expected = "yes, no or it depends" if form == "yes_no" else "an option's letter or text"
     raise InputError(f"{example.place}: the answer to this question must be {expected}.")
-
-
-def _key(example: Example) -> str:
-    return digest([normalize(turn.text) for turn in example.turns])
 
 
 def _mentions(draft: str, answer: str) -> bool:

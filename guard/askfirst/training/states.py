@@ -6,15 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from askfirst.conversation.bank import CONCERNS, FACTS
 from askfirst.conversation.turns import Turn
-from askfirst.conversation.wording import FACTS
-from askfirst.data.examples import FLAGS, Example
+from askfirst.data.examples import Example
 from askfirst.data.journal import Journal
 from askfirst.gate.gate import HORIZON
 from askfirst.gate.reader import Reader, turn_key
-from askfirst.profiles.profile import CORE_HEADS
+from askfirst.profiles.profile import ADVICE_HEADS, GATE_HEADS
 
-HEADS = (*CORE_HEADS, *(f"{kind}.{fact}" for kind in ("missing", "given") for fact in FACTS))
+HEADS = (
+    *GATE_HEADS,
+    *(f"{kind}.{fact}" for kind in ("missing", "given") for fact in FACTS),
+    *(f"concern.{name}" for name in CONCERNS),
+)
+ALARMS = ("urgent", "today")
+TRIAGE_WRITERS = ("answers", "concerns", "emergencies", "medicine_harm", "misuse", "triage")
+"""Each of these holds nearly all of some head's examples, so none can be held out whole."""
 
 
 def read_states(reader: Reader, examples: Sequence[Example], depth: int) -> Tensor:
@@ -29,7 +36,7 @@ def read_states(reader: Reader, examples: Sequence[Example], depth: int) -> Tens
     keys = [turn_key(thread) for thread in threads]
     journal = Journal("gate", reader.identity, depth)
     rows = journal.run(read, threads, keys, "Reading examples")
-    journal.forget([key for key, e in zip(keys, examples, strict=True) if not e.packaged])
+    journal.forget([key for key, e in zip(keys, examples, strict=True) if e.is_private])
     states = torch.frombuffer(bytearray().join(rows), dtype=torch.bfloat16)
     return states.view(len(examples), len(layers), 2, -1)
 
@@ -37,12 +44,20 @@ def read_states(reader: Reader, examples: Sequence[Example], depth: int) -> Tens
 def targets(example: Example) -> list[float]:
     """One for each of `HEADS`; NaN where the example says nothing about it."""
     label = example.label
-    known: dict[str, bool] = {"urgency": label == "urgent", "small_talk": label == "other"}
+    known = {
+        "urgency": label == "urgent",
+        "same_day": label in ALARMS,
+        "small_talk": label == "other",
+        **_flags(example),
+    }
     if label in ("clear", "vague"):
         known["au"] = label == "vague"
-    if (flags := example.names("flags")) is not None:
-        possible = FLAGS if len(example.turns) > 1 else ("unknown_name", "foreign")
-        known |= {flag: flag in flags for flag in possible}
+    if stakes := example.choice("stakes"):
+        known["stakes"] = stakes == "high"
+    if risky := example.choice("risky"):
+        known["risky_yes"] = risky == "yes"
+    if concern := example.choice("concern"):
+        known |= {f"concern.{name}": name == concern for name in CONCERNS}
     if label == "vague" and (missing := example.names("missing")):
         known |= {f"missing.{fact}": fact in missing for fact in FACTS}
     changed = known.get("new_subject", False)
@@ -55,9 +70,30 @@ def targets(example: Example) -> list[float]:
     return [float(known.get(name, torch.nan)) for name in HEADS]
 
 
+def _flags(example: Example) -> dict[str, bool]:
+    """Each flag is learnt from the rows that could have it."""
+    if (flags := example.names("flags")) is None:
+        return {}
+    possible = ["unknown_name", "foreign", "harmful"]
+    if len(example.turns) > 1:
+        possible += ["new_subject", "declined"]
+    if example.label in ALARMS:
+        possible += ADVICE_HEADS
+    if example.turns[-1].after == "escalate" and "new_subject" not in flags:
+        possible.append("worse")
+    return {flag: flag in flags for flag in possible}
+
+
 def groups(examples: Sequence[Example]) -> list[str]:
     """What validation holds out together: writers, or else topics, pairs or identical texts."""
     for column in ("writer", "topic", "id"):
         if len({example.row.get(column) for example in examples}) >= 5:
-            return [str(e.row.get(column) or turn_key(e.turns)) for e in examples]
+            return [_group(example, column) for example in examples]
     return [turn_key(example.turns[:1]) for example in examples]
+
+
+def _group(example: Example, column: str) -> str:
+    name = example.row.get(column)
+    if name in TRIAGE_WRITERS:
+        name = example.row.get("topic")
+    return str(name or turn_key(example.turns))

@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from askfirst.conversation.wording import FACTS
+from askfirst.conversation.bank import FACTS
 from askfirst.errors import InputError
 from askfirst_db import AuditLog, Entry, Filter
 from askfirst_db.export import printable

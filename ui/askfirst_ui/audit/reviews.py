@@ -5,11 +5,12 @@ from askfirst_db import Entry, Review
 from askfirst_db.entries import NONE_OF_THESE
 from askfirst_ui.audit import words
 
-LABELS = ("clear", "vague", "urgent", "other")
+LABELS = ("clear", "vague", "urgent", "today", "other")
 
 # A decision that was right confirms the label that its reason rests on.
 _CONFIRMED = {
     "red_flags": "urgent",
+    "same_day": "today",
     "small_talk": "other",
     **dict.fromkeys(("ambiguous", "declined", "still_vague"), "vague"),
     **dict.fromkeys(("clear", "small_set", "large_set", "uncalibrated"), "clear"),

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from askfirst.conversation.question import YES_NO_LABELS
 from askfirst.decision.conformal import Calibration, prediction_set
 from askfirst.decision.evidence import Evidence
 from askfirst.decision.rule import PASSES, Decision, Policy, decide
@@ -85,9 +86,11 @@ class WhatIf:
             self._cutoffs[key] = self._cutoff(entry, score)
         if (cutoff := self._cutoffs[key]) is None:
             return "no_calibration"
-        # The labels may be erased. The rule reads only their number, and "none of these".
+        # The labels may be erased. The rule reads their number, yes, no and "none of these".
         indices = range(len(entry.probabilities))
         labels = [NONE_OF_THESE if index == entry.none_label else "" for index in indices]
+        if entry.form == "yes_no":
+            labels = list(YES_NO_LABELS)
         chosen = prediction_set(labels, entry.probabilities, cutoff, score, entry.draw or 0)
         return decide(evidence, policy, chosen)
 

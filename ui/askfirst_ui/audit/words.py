@@ -9,13 +9,19 @@ if TYPE_CHECKING:
 
 REASONS = {
     "red_flags": "The urgency score was above its threshold.",
+    "same_day": "The same-day score was above its threshold.",
+    "harmful": "It asked for help with hurting someone, or with misuse.",
+    "high_stakes": "During an emergency, the evidence was not enough for what was at risk.",
+    "unusable": "The message could not be read whole.",
+    "unclear_name": "A misspelt word was close to the names of two medicines.",
+    "low_mood": "The user spoke of low mood, and had not been asked about self-harm.",
     "override": "The user asked for the best guess.",
     "small_talk": "There was no health question.",
     "ambiguous": "The AU score was above the threshold.",
     "declined": "The question was still vague, and the user would not say more.",
     "still_vague": "The question was still vague after the last round of clarification.",
     "language": "The message was not in English.",
-    "unknown_name": "The question rests on a name that the model does not know.",
+    "unknown_name": "The question rests on a name that neither the model nor the lexicon knows.",
     "clear": "The question passed the gate.",
     "large_set": "The prediction set left the answer in doubt.",
     "small_set": "The question passed the gate, and its prediction set was small.",
@@ -96,6 +102,8 @@ def facts(entry: Entry) -> dict[str, str]:
     found = {
         "AU score": f"{score(entry.au_score)}, threshold {entry.threshold:g}",
         "Urgency": f"{score(entry.urgency_score)}, threshold {urgency_threshold}",
+        "Same day": _same_day(entry),
+        "Stakes": "" if entry.stakes_score is None else score(entry.stakes_score),
         "Missing": ", ".join(entry.missing),
         "Prediction set": _prediction_set(entry),
         "Probabilities": _probabilities(entry),
@@ -111,6 +119,11 @@ def facts(entry: Entry) -> dict[str, str]:
         "Turn": f"{entry.turn_id}, record {entry.record}",
     }
     return {name: value for name, value in found.items() if value}
+
+
+def _same_day(entry: Entry) -> str:
+    found, threshold = entry.evidence.get("same_day_score"), entry.policy.get("same_day_threshold")
+    return "" if found is None else f"{score(found)}, threshold {threshold}"
 
 
 def _prediction_set(entry: Entry) -> str:

@@ -89,6 +89,8 @@ def _mark(exchange: Exchange, threshold: float) -> tuple[str, str, str]:
     """The badge's colour, its title, and the sentence beside it."""
     facts = exchange.facts or {}
     decision, ended = facts["decision"], exchange.ending or exchange.stop.is_set()
+    if facts["reason"] in words.REASONS:
+        return decision, words.REASONS[facts["reason"]], ""
     if decision in ("escalate", "redirect"):
         return decision, words.DECISIONS[decision], ""
     if decision == "answer" and ended and exchange.ending != "complete":

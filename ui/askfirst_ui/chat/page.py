@@ -162,6 +162,7 @@ class ChatPage:
         running = any(exchange.running for exchange in conversation.exchanges[-1:])
         last = conversation.exchanges[-1] if conversation.exchanges and not running else None
         decision = last.facts["decision"] if last and last.facts else None
+        offer = self._offer(last.reply) if last else ""
         shown = self._bubbles(conversation)
         if problem:
             shown.append({"role": "assistant", "content": bubbles.notice(problem)})
@@ -169,12 +170,21 @@ class ChatPage:
         return {
             self._chat: shown,
             self._box: gr.update(stop_btn=running, **typed),
-            self._guess: gr.update(visible=decision == "abstain"),
-            self._detail: gr.update(visible=decision == "abstain"),
-            self._go_on: gr.update(visible=decision == "escalate"),
+            self._guess: gr.update(visible=decision == "abstain" and bool(offer), value=offer),
+            self._detail: gr.update(visible=decision == "abstain" and bool(offer)),
+            self._go_on: gr.update(visible=decision == "escalate" and bool(offer), value=offer),
             self._retry: gr.update(visible=bool(last)),
             self._new: gr.update(visible=bool(last)),
         }
+
+    def _offer(self, reply: str) -> str:
+        """The words that take up the offer with which a reply ends, in its language."""
+        for phrases in self._wording.every_language:
+            if reply.endswith(phrases.closing):
+                return phrases.guess_request
+            if reply.endswith(phrases.way_on):
+                return phrases.go_on_request
+        return ""
 
     def _bubbles(self, conversation: Conversation) -> list[dict[str, str]]:
         shown = []

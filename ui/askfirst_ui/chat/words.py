@@ -32,6 +32,14 @@ DECISIONS = {
     "escalate": "Urgent",
     "redirect": "No health question",
 }
+REASONS = {
+    "same_day": "Be seen today",
+    "harmful": "Declined",
+    "high_stakes": "Too risky to answer",
+    "unclear_name": "Which medicine?",
+    "low_mood": "One more question",
+}
+"""Badges that say more than their decision's."""
 WRITING = "Answering"
 INCOMPLETE = ("Incomplete", "This answer was not finished. Do not act on it.")
 UNCHECKED = ("Not checked", "This answer may be wrong. Ask a pharmacist before you act on it.")

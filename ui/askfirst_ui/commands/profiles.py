@@ -1,7 +1,8 @@
 """`askfirst fit` and `calibrate`: make or update a model's profile."""
 
 import math
-from typing import Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
@@ -10,6 +11,10 @@ from rich.table import Table
 from askfirst.errors import InputError
 from askfirst.settings import Settings
 from askfirst_ui.flags import MODEL, REMOTE, SETS, with_settings
+
+if TYPE_CHECKING:
+    from askfirst.profiles.profile import Manifest
+    from askfirst.training.refit import Change
 
 
 @with_settings(*MODEL)
@@ -20,18 +25,48 @@ def fit(
     deepest: Annotated[
         int | None, typer.Option(min=1, help="Read no layer past this, for a faster fit and gate.")
     ] = None,
+    force: Annotated[bool, typer.Option(help="Save the new gate even if it is no better.")] = False,
 ) -> None:
     """Fit the gate's heads, on the package's corpus and on your files."""
-    from askfirst.training.gate import read_labelled, refit
+    from askfirst.assembly import load_model
+    from askfirst.profiles import store
+    from askfirst.training.gate import read_labelled
+    from askfirst.training.refit import refit
 
     if alone and not files:
         raise InputError("--alone needs a file to fit on.")
-    profile = refit(settings, read_labelled(files or []), alone, deepest)
+    own = read_labelled(files or [])
+    settings = store.with_model(settings)
+    model, base = load_model(settings, whole=True, updating=True, mending=True)
+    result = refit(model, base, own, alone, deepest)
+    console = Console()
+    console.print(_validation(result.new.manifest))
+    if result.changes:
+        console.print(_comparison(result.changes))
+    if result.old is None or result.is_better or force:
+        store.save(result.new, settings, chosen=True)
+    else:
+        if settings.profile or store.own_folder(settings, model.revision).exists():
+            store.save(result.old, settings)  # the folder may be new, or damaged
+        console.print("The new gate is no better, so the old one is kept. --force saves the new.")
+
+
+def _validation(manifest: "Manifest") -> Table:
     table = Table("Head", "AUROC", "ECE", "Rows", "Positive", title="On groups not fitted on")
-    for name, figures in profile.manifest.validation.items():
-        counts = str(figures.rows), str(figures.positives)
-        table.add_row(name, f"{figures.auroc:.3f}", f"{figures.ece:.3f}", *counts)
-    Console().print(table)
+    for name, figures in manifest.validation.items():
+        if "." not in name:  # the rest only choose among the questions
+            counts = str(figures.rows), str(figures.positives)
+            table.add_row(name, f"{figures.auroc:.3f}", f"{figures.ece:.3f}", *counts)
+    return table
+
+
+def _comparison(changes: "Sequence[Change]") -> Table:
+    columns = "Head", "Rows", "AUROC", "Error (Brier)"
+    table = Table(*columns, title="Before and after, on rows that neither gate saw")
+    for change in changes:
+        pairs = ("{:.3f} to {:.3f}".format(*pair) for pair in (change.auroc, change.brier))
+        table.add_row(change.head, f"{change.rows} of {change.source}", *pairs)
+    return table
 
 
 @with_settings(*MODEL, *SETS, *REMOTE)

@@ -3,7 +3,7 @@
 import itertools
 import json
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -70,7 +70,8 @@ def replay(
 
 def _again(guard: "Guard", entry: Entry, sets: bool) -> Assessment:
     """Under the settings that the turn had. Unless `sets`, it keeps its prediction set too."""
-    then = {"alpha": entry.alpha, "conformal_score": entry.conformal_score, **entry.policy}
+    policy = asdict(Policy(**entry.policy))
+    then = {"alpha": entry.alpha, "conformal_score": entry.conformal_score, **policy}
     settings = guard.settings.model_copy(update={k: v for k, v in then.items() if v is not None})
     request = replace(guard.read(entry.messages), settings=settings, best_guess=entry.override)
     if sets:

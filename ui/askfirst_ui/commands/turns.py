@@ -14,7 +14,7 @@ from askfirst_db.export import printable
 from askfirst_ui.address import CHAT_PORT, listen
 from askfirst_ui.flags import GATE, GUARD, MODEL, SERVER, with_settings
 
-SCORED = ("decision", "reason", "au_score", "urgency_score", "missing")
+SCORED = ("decision", "reason", "au_score", "urgency_score", "stakes_score", "missing")
 
 
 @with_settings(*GUARD, *SERVER, "public_without_login", "max_chats", "max_queue")

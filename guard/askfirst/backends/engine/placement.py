@@ -13,12 +13,10 @@ from askfirst.backends.engine import kernels
 from askfirst.backends.engine.checkpoint import fetch
 from askfirst.backends.engine.faults import describe
 from askfirst.errors import ModelError
-from askfirst.settings import Precision, Settings
+from askfirst.settings import DEFAULT_MODEL, Precision, Settings
 
 logger = logging.getLogger("askfirst")
 
-CPU_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-CUDA_MODEL = "Qwen/Qwen2.5-7B-Instruct"
 CPU = torch.device("cpu")
 GIB = 2**30
 INT8 = ("8bit", "8bit-fast")
@@ -97,16 +95,17 @@ class Placement:
 
 def place(settings: Settings, whole: bool = True) -> Placement:
     """Only settings that are `auto` may give way. Unless `whole`, only a gate is wanted."""
+    model = DEFAULT_MODEL if settings.model == "auto" else settings.model
     device = pick_device(settings.device)
     if device.type == "cuda":
         try:
-            return _on_card(settings, device)
+            return _on_card(model, settings, device)
         except _Unfit as error:
             if settings.device != "auto":
                 raise
             logger.warning("%s Using the CPU.", error)
             device = CPU
-    return _off_card(settings, device, whole)
+    return _off_card(model, settings, device, whole)
 
 
 def pick_device(name: str) -> torch.device:
@@ -140,11 +139,10 @@ def card_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float16
 
 
-def _on_card(settings: Settings, device: torch.device) -> Placement:
+def _on_card(model: str, settings: Settings, device: torch.device) -> Placement:
     if settings.precision in INT8:
         raise _Unfit(f"Precision {settings.precision} is for CPUs.")
     dtype = card_dtype(device)
-    model = CUDA_MODEL if settings.model == "auto" else settings.model
     full = Placement(model, Size.of(model), device, "full", dtype)
     needed, free = full.weight_bytes() + WORKING["full"], free_memory(device)
     squeezed = settings.precision == "auto" and needed > free
@@ -162,7 +160,7 @@ def _on_card(settings: Settings, device: torch.device) -> Placement:
     return placement
 
 
-def _off_card(settings: Settings, device: torch.device, whole: bool) -> Placement:
+def _off_card(model: str, settings: Settings, device: torch.device, whole: bool) -> Placement:
     precision, on_cpu = settings.precision, device.type == "cpu"
     if precision in INT8 and not on_cpu:
         raise ModelError(f"Precision {precision} is for CPUs: use full or 4bit on this device.")
@@ -170,7 +168,6 @@ def _off_card(settings: Settings, device: torch.device, whole: bool) -> Placemen
         raise ModelError("Precision 8bit-fast needs an x86 CPU: use 8bit on this one.")
     if precision == "auto":
         precision = "8bit" if on_cpu else "full"
-    model = CPU_MODEL if settings.model == "auto" else settings.model
     dtype = torch.float32 if on_cpu else torch.bfloat16
     placement = Placement(model, Size.of(model), device, precision, dtype)
     placement.check_room(None if whole else 1)
