@@ -12,7 +12,7 @@ from askfirst import InputError, Settings, Wording
 from askfirst.answer.own_words import OwnWords
 from askfirst.conversation.replies import decision_of
 from askfirst.conversation.turns import Turn, read_turns
-from askfirst.conversation.wording import LANGUAGES, Phrases, _read
+from askfirst.conversation.wording import Phrases, packaged
 from askfirst.decision.evidence import NOW, TODAY, Evidence
 from askfirst.decision.rule import Decision, Policy, decide
 
@@ -150,9 +150,9 @@ def test_a_spanish_emergency_gets_spanish_advice(guard):
     assert "911 en EE. UU." in reply.text
 
 
-@pytest.mark.parametrize("path", sorted(LANGUAGES.glob("*.toml")), ids=lambda path: path.stem)
-def test_a_packaged_language_leaves_nothing_in_english(path):
-    words = _read(path)
+@pytest.mark.parametrize("language", packaged())
+def test_a_packaged_language_leaves_nothing_in_english(language):
+    words = packaged()[language]
     assert set(words) == set(Phrases.model_fields)
     assert set(words["questions"]) == set(WORDING.questions)
 

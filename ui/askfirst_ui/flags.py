@@ -18,6 +18,7 @@ REPLIES = ("max_new_tokens", "emergency_number", "crisis_number", "poison_number
 GUARD = (*MODEL, *GATE, *SETS, *REMOTE, *REPLIES, "db", "log_text")
 SERVER = ("host", "port", "root_path", "login")
 
+Column = Annotated[str | None, typer.Option(help="The column of your files that holds the text.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 Sample = Annotated[int | None, typer.Option(min=1, help="Most questions, or pairs, from each set.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds whatever is drawn at random.")]

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -15,6 +16,7 @@ from pydantic import (
 )
 
 from askfirst.conversation.bank import BANK
+from askfirst.decoding import decode
 from askfirst.errors import InputError
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -149,7 +151,7 @@ class Wording(Phrases):
     @model_validator(mode="before")
     @classmethod
     def _add_the_packages(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        languages = {path.stem: _read(path) for path in sorted(LANGUAGES.glob("*.toml"))}
+        languages = dict(packaged())
         given = fields.get("languages", {})
         if not isinstance(given, dict):
             return fields
@@ -160,7 +162,7 @@ class Wording(Phrases):
     @classmethod
     def load(cls, path: Path | None) -> Self:
         try:
-            return cls(**_read(path)) if path else cls()
+            return cls(**tomllib.loads(decode(path.read_bytes()))) if path else cls()
         except ValidationError as error:
             first = error.errors()[0]
             cause = first["msg"].removeprefix("Value error, ")
@@ -180,8 +182,10 @@ def listed(heading: str, items: Sequence[str]) -> str:
     return heading + "\n" + "".join(f"\n- {item}" for item in items)
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return tomllib.loads(path.read_text("utf-8-sig"))
+@cache
+def packaged() -> dict[str, Any]:
+    paths = sorted(LANGUAGES.glob("*.toml"))
+    return {path.stem: tomllib.loads(path.read_text("utf-8")) for path in paths}
 
 
 def _laid_over(base: Any, own: Any) -> Any:

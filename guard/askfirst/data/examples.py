@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +17,8 @@ from askfirst.conversation.options import LETTERS, lay_out
 from askfirst.conversation.question import Question, read_question
 from askfirst.conversation.turns import Turn, normalize, read_turns
 from askfirst.conversation.wording import Wording
-from askfirst.data.tables import TEXT_COLUMNS, Row, read_rows
+from askfirst.data.grids import column_name
+from askfirst.data.tables import Row, read_rows
 from askfirst.digests import digest
 from askfirst.errors import InputError
 
@@ -24,6 +26,8 @@ logger = logging.getLogger("askfirst")
 
 CORPUS = Path(str(files("askfirst"))) / "corpus"
 
+PLAIN_COLUMNS = ("text", "question", "input", "chq")
+TEXT_COLUMNS = ("messages", "prompt", *PLAIN_COLUMNS)
 FLAGS = (
     "new_subject", "declined", "unknown_name", "foreign", "harmful", "worse",
     "crisis", "poison", "ambulance", "anaphylaxis",
@@ -122,17 +126,28 @@ class Example:
         return [text for item in items if (text := str(item).strip())]
 
 
-def read_examples(*paths: str | Path, wording: Wording | None = None) -> list[Example]:
+def read_examples(
+    *paths: str | Path, wording: Wording | None = None, column: str | None = None
+) -> list[Example]:
+    """`column` names the one that holds the text, where the usual names do not settle it."""
     examples = []
     wording = wording or Wording()
+    wanted = (column_name(column),) if column else TEXT_COLUMNS
     for source in paths:
-        rows = read_rows(source)
+        rows = read_rows(source, wanted)
         first_option = _first_option(source, [row for _, row in rows])
+        counts: Counter[tuple[str, str]] = Counter()
         for place, row in rows:
             try:
-                examples.append(_example(place, row, first_option, wording))
+                found = _text_column(row, wanted)
+                examples.append(_example(place, row, found, first_option, wording))
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
+            counts[place.rpartition(", ")[0], found] += 1
+        if examples[-1].is_private:
+            for (table, found), count in counts.items():
+                unit = "row" if count == 1 else "rows"
+                logger.info("Read %d %s from %s, column %s.", count, unit, table, found)
     return examples
 
 
@@ -152,11 +167,21 @@ def sources(examples: Sequence[Example]) -> list[str]:
     return sorted({Path(example.place.rpartition(", ")[0]).name for example in examples})
 
 
-def _example(place: str, row: Row, first_option: int, wording: Wording) -> Example:
-    column = next((name for name in TEXT_COLUMNS if name in row), None)
-    if column is None:
-        raise InputError("It has no text or messages.")
-    content = _parse(row[column]) if column in ("messages", "prompt") else row[column]
+def _text_column(row: Row, wanted: Sequence[str]) -> str:
+    found = [name for name in wanted if name in row]
+    if not found:
+        raise InputError(f"It has no {wanted[0] if len(wanted) == 1 else 'text or messages'}.")
+    # An export of the log has both, and its messages say more than its text.
+    if len(found) > 1 and found[0] != "messages":
+        raise InputError(
+            f"Either {found[0]} or {found[1]} could be the text. Choose with --column, or rename "
+            "the other."
+        )
+    return found[0]
+
+
+def _example(place: str, row: Row, column: str, first_option: int, wording: Wording) -> Example:
+    content = row[column] if column in PLAIN_COLUMNS else _parse(row[column])
     if isinstance(content, list):
         messages = to_plain(to_messages([_lower(message) for message in content]))
         return Example(place, messages, read_turns(messages, wording), row=row)

@@ -40,10 +40,12 @@ class Fit(NamedTuple):
     """By head, the probabilities of the user's rows from fits that did not see them."""
 
 
-def read_labelled(files: Sequence[str | Path]) -> list[Example]:
+def read_labelled(files: Sequence[str | Path], column: str | None = None) -> list[Example]:
     if not files:
         return []
-    examples = having("label", list(with_public_labels(read_examples(*files), "fit")))
+    examples = having(
+        "label", list(with_public_labels(read_examples(*files, column=column), "fit"))
+    )
     for example in examples:
         targets(example)  # checks every column, before any time is spent
     warn_of_giveaways(examples)

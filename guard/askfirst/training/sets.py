@@ -113,9 +113,9 @@ def _check_beats_chance(name: str, examples: Sequence[Example], scored: Sequence
         )
 
 
-def read_answered(files: Sequence[str | Path] = ()) -> list[Example]:
+def read_answered(files: Sequence[str | Path] = (), column: str | None = None) -> list[Example]:
     """The examples that give an answer, by default the package's, checked before time is spent."""
-    answered = having("answers", read_examples(*files or [CORPUS / "sets"]))
+    answered = having("answers", read_examples(*files or [CORPUS / "sets"], column=column))
     for example in answered:
         question = example.question
         if question.form != "open":

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from askfirst.errors import InputError
 from askfirst.settings import Settings
-from askfirst_ui.flags import MODEL, REMOTE, SETS, with_settings
+from askfirst_ui.flags import MODEL, REMOTE, SETS, Column, with_settings
 
 if TYPE_CHECKING:
     from askfirst.profiles.profile import Manifest
@@ -26,6 +26,7 @@ def fit(
         int | None, typer.Option(min=1, help="Read no layer past this, for a faster fit and gate.")
     ] = None,
     force: Annotated[bool, typer.Option(help="Save the new gate even if it is no better.")] = False,
+    column: Column = None,
 ) -> None:
     """Fit the gate's heads, on the package's corpus and on your files."""
     from askfirst.assembly import load_model
@@ -35,7 +36,7 @@ def fit(
 
     if alone and not files:
         raise InputError("--alone needs a file to fit on.")
-    own = read_labelled(files or [])
+    own = read_labelled(files or [], column)
     settings = store.with_model(settings)
     model, base = load_model(settings, whole=True, updating=True, mending=True)
     result = refit(model, base, own, alone, deepest)
@@ -78,15 +79,17 @@ def calibrate(
     corpus: Annotated[
         bool, typer.Option(help="Add the package's questions to your files.")
     ] = False,
+    column: Column = None,
 ) -> None:
     """Calibrate the answering model's prediction sets."""
     from askfirst.assembly import assemble
-    from askfirst.data.examples import CORPUS
     from askfirst.sets.predictor import Predictor
     from askfirst.sets.risk import count_errors, error_bound
     from askfirst.training.sets import read_answered, recalibrate
 
-    examples = read_answered([*(files or []), *([CORPUS / "sets"] if corpus else [])])
+    examples = read_answered(files, column) if files else []
+    if corpus or not files:
+        examples += read_answered()
     *_, profile, answerer = assemble(settings, audit=False, updating=True)
     assert answerer is not None
     predictor = Predictor(answerer, recalibrate(profile, answerer, examples, settings))

@@ -12,7 +12,7 @@ from askfirst.settings import Settings
 from askfirst_db import LogError
 from askfirst_db.export import printable
 from askfirst_ui.address import CHAT_PORT, listen
-from askfirst_ui.flags import GATE, GUARD, MODEL, SERVER, with_settings
+from askfirst_ui.flags import GATE, GUARD, MODEL, SERVER, Column, with_settings
 
 SCORED = ("decision", "reason", "au_score", "urgency_score", "stakes_score", "missing")
 
@@ -67,12 +67,13 @@ def ask(
 def score(
     settings: Settings,
     file: Annotated[str, typer.Argument(help="Rows with text or messages.")],
+    column: Column = None,
 ) -> None:
     """Run the gate over a file, and write JSON Lines in the same order."""
     from askfirst.conversation.wording import Wording
     from askfirst.data.examples import Example, read_examples
 
-    examples = read_examples(file, wording=Wording.load(settings.wording))
+    examples = read_examples(file, wording=Wording.load(settings.wording), column=column)
     from askfirst import Guard
     from askfirst.parallel import in_order
 
@@ -85,12 +86,13 @@ def score(
             found = asdict(guard.assess(example.messages))
         except InputError as error:
             raise InputError(f"{example.place}: {error}") from None
-        named = {"id": example.row["id"]} if "id" in example.row else {}
-        return (
-            {"row": int(example.place.rpartition(" ")[2])}
-            | named
-            | {name: found[name] for name in SCORED}
-        )
+        table, _, number = example.place.rpartition(", row ")
+        named: dict[str, Any] = {"row": int(number)}
+        if sheet := table.partition(", sheet ")[2]:
+            named["sheet"] = sheet
+        if "id" in example.row:
+            named["id"] = example.row["id"]
+        return named | {name: found[name] for name in SCORED}
 
     for row in in_order(assess, examples, "" if sys.stdout.isatty() else "Scoring"):
         print(json.dumps(row, default=str), flush=True)
