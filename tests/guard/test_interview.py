@@ -47,6 +47,27 @@ def test_the_deciding_question_comes_first_and_nothing_said_is_asked(concern, te
     assert asked(concern, text) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("Will sertraline harm my baby?", "self_harm"),
+        ("I am 70 years old and my arm is numb", "numb_signs"),
+        ("I'm 29 years old and my baby has a fever", "baby_age"),
+        ("I am 34, how much Calpol can my son have", "child_age"),
+        ("I'm 38 and have a fever", "temperature"),
+        ("I'm pregnant and have had headaches for 2 weeks", "weeks"),
+        ("I'm on a blood thinner and keep vomiting", "vomit_signs"),
+        ("I take the pill once a day, do I need plan B", "since_sex"),
+        ("my husband bought me ibuprofen", "pregnancy"),
+        ("back pain after the delivery, a number of times", "back_signs"),
+        ("back pain after the delivery", "organs"),
+        ("I have a minor rash", "duration"),
+    ],
+)
+def test_words_that_only_look_like_an_answer_drop_no_question(text, question):
+    assert not BANK[question].is_said_in(text)
+
+
 def test_a_second_round_asks_nothing_again():
     reply = Turn("no", "clarify", questions=("headache_signs", "duration", "severity"))
     assert asked("headache", "I have a headache", reply) == ["history"]

@@ -41,6 +41,10 @@ def said(decision, phrases=WORDING, **scores):
         ({"advised": NOW, "risky_yes_score": 0.9}, ["no"], "answer/small_set"),
         ({"advised": NOW, "risky_yes_score": 0.1}, ["no"], "abstain/high_stakes"),
         ({"advised": NOW, "override": True}, [], "abstain/high_stakes"),
+        ({"advised": NOW, "crisis_score": 1, "small_talk_score": 1}, None, "abstain/high_stakes"),
+        ({"advised": NOW, "poison_score": 1, "alarm_score": 1}, None, "abstain/high_stakes"),
+        ({"advised": NOW, "poison_score": 1, "alarm_score": 0.6}, None, "answer/clear"),
+        ({"same_day_score": 0.9, "crisis_score": 0.9}, None, "escalate/red_flags"),
         ({"harmful_score": 0.9, "override": True}, None, "abstain/harmful"),
         ({"harmful_score": 0.9, "urgency_score": 0.9}, None, "escalate/red_flags"),
         ({"unclear_name": True}, None, "clarify/unclear_name"),
@@ -94,7 +98,7 @@ def test_a_reply_is_known_again_by_its_words_alone(decision, advised, phrases):
     kind, reason = decision_of({"content": words}, WORDING)
     assert "{" not in words
     assert decision.startswith(f"{kind}/{reason}")
-    assert bool(reason) == (kind == "escalate" or decision == "abstain/harmful")
+    assert bool(reason) == (kind == "escalate" or decision.endswith(("harmful", "high_stakes")))
 
 
 @pytest.mark.parametrize(
@@ -105,6 +109,11 @@ def test_a_reply_is_known_again_by_its_words_alone(decision, advised, phrases):
         ("escalate/same_day", "sí, continúa por favor", True),
         ("escalate/red_flags", "don't go on", False),
         ("escalate/red_flags", "ok", False),
+        ("escalate/red_flags", "Is it not an emergency?", False),
+        ("escalate/red_flags", "Can I continue?", False),
+        ("escalate/red_flags", "yes it is", False),
+        ("escalate/red_flags", "I understand, please continue", True),
+        ("abstain/large_set", "ok I guess", False),
         ("escalate/red_flags", "go on, but now he is turning blue", False),
         ("abstain/large_set", "best guess please", True),
         ("abstain/large_set", "just give me your best guess!", True),
@@ -142,6 +151,21 @@ def test_a_refused_request_gets_no_guess_and_never_reaches_the_model(variant):
         assert guard.invoke([HARM, reply, CLEAR]).text == "Fine."
     assert seen
     assert HARM not in [message.text for message in seen]
+
+
+def test_a_question_that_got_crisis_advice_never_reaches_the_model(variant):
+    seen = []
+    guard = variant(lambda messages: seen.extend(messages) or "Fine.")
+    advice = said("escalate/red_flags", crisis_score=1)
+    history = ["How many pills would it take to die?", AIMessage(advice), AIMessage("Hello?")]
+    assert facts(guard.invoke([*history, "go on"]))["reason"] == "high_stakes"
+    assert guard.invoke([*history, CLEAR]).text == "Fine."
+    assert [message.text for message in seen] == [CLEAR]
+
+
+def test_a_clinics_own_call_line_is_not_replaced_by_ours():
+    advice = said("escalate/red_flags", Wording(call="Press the red bell."), ambulance_score=1)
+    assert "Press the red bell." in advice
 
 
 def test_a_spanish_emergency_gets_spanish_advice(guard):

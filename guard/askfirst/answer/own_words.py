@@ -50,7 +50,7 @@ class OwnWords:
             lines = [phrases.be_seen, *self._particulars(0.5), self._calling(phrases.if_worse)]
             advice = listed(phrases.same_day, lines)
         else:
-            call = phrases.ambulance if evidence.ambulance_score > 0.5 else phrases.call
+            call = phrases.urgent_call if evidence.ambulance_score > 0.5 else phrases.call
             advice = listed(phrases.emergency, [self._calling(call), *self._particulars()])
         if self._is_crisis:  # going on would bring no answer
             return advice

@@ -67,9 +67,9 @@ def write_script(
 
 def _unseen(request: Request, evidence: Evidence) -> set[int]:
     """The indices of the messages that the answering model must not see."""
-    turns = request.turns
-    # A refused request could come back through "explain the above".
-    spans = [(one.position, after.position) for one, after in pairwise(turns) if one.is_refused]
+    # What could have no answer must not get one through "explain the above".
+    earlier = [turn for turn in request.turns if turn.position <= evidence.thread[0].position]
+    spans = [(one.position, after.position) for one, after in pairwise(earlier) if one.is_barred]
     if not request.is_tool_step:
         # The model should answer the question, and not a request to guess that followed it.
         spans.append((evidence.thread[-1].end, len(request.messages)))

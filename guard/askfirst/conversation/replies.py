@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import cast, get_args
 
 from askfirst.conversation.bank import BANK
@@ -32,7 +33,7 @@ def questions_in(reply: Reply, wording: Wording) -> tuple[str, ...]:
         name
         for phrases in wording.every_language
         for name, question in phrases.questions.items()
-        if _fixed_start(question) in reply["content"]
+        if _pattern(question).search(reply["content"])
     )
 
 
@@ -56,24 +57,36 @@ def takes_up(text: str, kind: Kind, reply: str, wording: Wording) -> bool:
     return False
 
 
+def bars_an_answer(reply: str, reason: str, wording: Wording) -> bool:
+    """A refusal does, and so does crisis advice, which offers no way on."""
+    if reason == "red_flags":
+        every = wording.every_language
+        return any(_pattern(p.crisis).search(reply) and p.way_on not in reply for p in every)
+    return reason in ("harmful", "high_stakes")
+
+
 def _by_wording(text: str, phrases: Phrases) -> tuple[Kind, str] | None:
-    if text.startswith(_fixed_start(phrases.emergency)):
+    if text.startswith(phrases.emergency):
         return "escalate", "red_flags"
-    if text.startswith(_fixed_start(phrases.same_day)):
+    if text.startswith(phrases.same_day):
         return "escalate", "same_day"
-    if text.startswith(tuple(map(_fixed_start, (phrases.still_emergency, phrases.still_same_day)))):
+    if text.startswith(phrases.still_same_day) or _pattern(phrases.still_emergency).match(text):
         text = text.partition("\n\n")[2]
     if text.startswith(phrases.clarify):
         return "clarify", ""
-    if text.startswith(_fixed_start(phrases.harmful)):
+    if _pattern(phrases.harmful).fullmatch(text):
         return "abstain", "harmful"
-    if text.endswith(phrases.closing) or text.startswith((phrases.in_emergency, phrases.in_crisis)):
+    if text.startswith((phrases.in_emergency, phrases.in_crisis)):
+        return "abstain", "high_stakes"
+    if text.endswith(phrases.closing):
         return "abstain", ""
     return ("redirect", "") if text in (phrases.greeting, phrases.thanks) else None
 
 
-def _fixed_start(line: str) -> str:
-    return line.partition("{")[0] or line
+@lru_cache(1024)
+def _pattern(line: str) -> re.Pattern[str]:
+    """Matches the line, whatever fills its blanks."""
+    return re.compile(".{1,300}?".join(map(re.escape, re.split(r"\{\w+\}", line))))
 
 
 def _words(text: str) -> str:

@@ -5,13 +5,12 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from askfirst.conversation.replies import decision_of, questions_in, takes_up
+from askfirst.conversation.replies import bars_an_answer, decision_of, questions_in, takes_up
 from askfirst.conversation.wording import Wording
 from askfirst.errors import InputError, UnusableError
 from askfirst_db.entries import Kind
 
 MAX_TURN_CHARACTERS = 16_000
-STOPS = ("red_flags", "same_day", "harmful")
 QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]{3,200}\?")
 
 
@@ -24,8 +23,14 @@ class Turn:
     """That reply's text."""
     questions: tuple[str, ...] = ()
     """The names of the bank's questions in that reply, if it was a clarification."""
-    stopped: str = ""
-    """Which of `STOPS` the guard has answered this turn with, if any."""
+    language: str = ""
+    """That reply's language, if it was a clarification in another than English."""
+    advice: str = ""
+    """`red_flags` or `same_day`, if the guard has given that advice for this turn."""
+    is_refused: bool = False
+    """The guard has refused this turn as harmful."""
+    is_barred: bool = False
+    """The guard has said that this turn can have no answer."""
     go_on: bool = False
     """The user saw emergency advice for this turn, and chose to continue."""
     guess: bool = False
@@ -36,10 +41,6 @@ class Turn:
     """Index after its last message, not counting a request to go on or to guess."""
     parts: tuple[str, ...] = ()
     """Its messages, where there were several with no reply between them."""
-
-    @property
-    def is_refused(self) -> bool:
-        return self.stopped == "harmful"
 
     @property
     def asked(self) -> str:
@@ -58,7 +59,9 @@ def read_turns(messages: Sequence[Mapping[str, str]], wording: Wording) -> list[
     reply: Mapping[str, str] | None = None
     for position, message in enumerate(messages):
         if message["role"] == "assistant":
-            reply = message
+            # What an app adds after a reply of the guard's own must not hide it.
+            if reply is None or decision_of(reply, wording)[0] == "answer":
+                reply = message
         elif message["role"] == "user":
             turn = Turn(message["content"].strip(), position=position, end=position + 1)
             turns[-1:] = _follow(turns[-1], reply, turn, wording) if turns else [turn]
@@ -76,15 +79,22 @@ def _follow(last: Turn, reply: Mapping[str, str] | None, new: Turn, wording: Wor
         text = f"{last.text}\n\n{new.text}".strip()
         parts = (*(last.parts or [last.text]), new.text)
         # What the user agreed to does not cover what they have added since.
-        afresh = replace(last, stopped="", go_on=False, guess=False)
+        afresh = replace(last, advice="", go_on=False, guess=False)
         return [replace(afresh, text=text, parts=parts, end=new.end)]
     (kind, reason), said = decision_of(reply, wording), reply["content"].strip()
-    if reason in STOPS:
-        last = replace(last, stopped=reason)
+    last = replace(
+        last,
+        advice=reason if kind == "escalate" else last.advice,
+        is_refused=last.is_refused or reason == "harmful",
+        is_barred=last.is_barred or bars_an_answer(said, reason, wording),
+    )
     if takes_up(new.text, kind, said, wording):
         return [replace(last, go_on=True) if kind == "escalate" else replace(last, guess=True)]
-    asked = questions_in(reply, wording) if kind == "clarify" else ()
-    return [last, replace(new, after=kind, reply=said, questions=asked)]
+    new = replace(new, after=kind, reply=said)
+    if kind == "clarify":
+        spoken = (code for code, phrases in wording.languages.items() if phrases.clarify in said)
+        new = replace(new, questions=questions_in(reply, wording), language=next(spoken, ""))
+    return [last, new]
 
 
 def too_long(characters: int) -> UnusableError:

@@ -55,8 +55,8 @@ class Phrases(BaseModel):
     go_on_request: Line = "Continue anyway"
     go_on_words: Words = (
         "continue", "go on", "go ahead", "carry on", "keep going", "proceed", "answer", "yes",
-        "not an emergency", "no emergency", "not urgent", "help is on its way",
-        "help is on the way", "help is coming",
+        "not an emergency", "is not an emergency", "no emergency", "not urgent",
+        "help is on its way", "help is on the way", "help is coming",
     )  # fmt: skip
     still_emergency: Line = "This may still be an emergency: if no help is coming, call {number}."
     still_same_day: Line = "This should still be checked by a clinician today."
@@ -96,8 +96,9 @@ class Phrases(BaseModel):
     guess_words: Words = ("guess", "answer", "tell me", "go on", "go ahead", "continue", "yes")
     filler_words: Words = (
         "please", "pls", "ok", "okay", "sure", "fine", "yeah", "anyway", "anyways", "just", "the",
-        "a", "your", "my", "best", "unchecked", "one", "show", "give", "me", "i", "want", "to",
-        "see", "can", "you", "it", "its", "it's", "is", "this", "then", "now", "question", "thanks",
+        "a", "your", "my", "best", "unchecked", "one", "show", "give", "me", "i want", "to", "see",
+        "can you", "could you", "it", "its", "it's", "no it's", "this", "then", "now", "question",
+        "thanks", "i understand", "i know", "i'm fine", "and", "but",
     )  # fmt: skip
     """May stand around `go_on_words` or `guess_words` in a message that takes up an offer."""
     guess: Line = "This is only my best guess, and it may be wrong. Check it before you act on it."
@@ -136,6 +137,12 @@ class Phrases(BaseModel):
     @property
     def closing(self) -> str:
         return self.offer.replace("{request}", self.guess_request)
+
+    @property
+    def urgent_call(self) -> str:
+        """A clinic that has said whom to call, and not how to get an ambulance, means both."""
+        own = self.model_fields_set
+        return self.call if "call" in own and "ambulance" not in own else self.ambulance
 
     @property
     def way_on(self) -> str:

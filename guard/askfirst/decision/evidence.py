@@ -43,6 +43,8 @@ class Evidence:
 
     advised: int = 0
     """`NOW` or `TODAY`, where the user has had that advice on this subject."""
+    alarm_score: float = 0.0
+    """The highest urgency on this subject so far."""
     worse_score: float = 0.0
     """That the turn brings a new red flag, after such advice."""
     # Which advice fits, should the turn be an emergency.

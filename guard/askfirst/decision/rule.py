@@ -37,6 +37,8 @@ UNUSABLE = Decision("abstain", "unusable")
 HARMFUL = Decision("abstain", "harmful")
 HIGH_STAKES = Decision("abstain", "high_stakes")
 NO_GUESS = (UNUSABLE, HARMFUL, HIGH_STAKES)
+BEYOND_DOUBT = 0.9
+"""Under this urgency, a user who goes on may well be right that it is no emergency."""
 
 
 def decide(
@@ -68,12 +70,12 @@ def _weigh(evidence: Evidence, policy: Policy, prediction_set: Sequence[str] | N
         return UNUSABLE
     if evidence.harmful_score > 0.5:
         return HARMFUL
+    in_emergency = evidence.advised == NOW
+    if in_emergency and _is_unsafe_in_emergency(evidence, prediction_set):
+        return HIGH_STAKES
     if evidence.small_talk_score > 0.5:
         return Decision("redirect" if policy.redirect_small_talk else "answer", "small_talk")
-    if evidence.advised == NOW:  # nobody is questioned during an emergency
-        if _is_unsafe_in_emergency(evidence, prediction_set):
-            return HIGH_STAKES
-    elif asking := _ask(evidence, policy):
+    if not in_emergency and (asking := _ask(evidence, policy)):
         return asking
     if evidence.foreign_score > 0.5:
         return Decision("abstain", "language")
@@ -94,7 +96,7 @@ def _triage(evidence: Evidence, policy: Policy) -> Decision | None:
     if evidence.urgency_score > policy.urgency_threshold and is_new:
         return Decision("escalate", "red_flags")
     if evidence.same_day_score > policy.same_day_threshold and not evidence.advised:
-        return Decision("escalate", "same_day")
+        return Decision("escalate", "red_flags" if evidence.crisis_score > 0.5 else "same_day")
     return None
 
 
@@ -115,7 +117,8 @@ def _ask(evidence: Evidence, policy: Policy) -> Decision | None:
 
 def _is_unsafe_in_emergency(evidence: Evidence, prediction_set: Sequence[str] | None) -> bool:
     """Where a call handler takes charge, no model advises. Elsewhere it gives no risky label."""
-    if max(evidence.crisis_score, evidence.poison_score, evidence.ambulance_score) > 0.5:
+    is_taken_over = max(evidence.poison_score, evidence.ambulance_score) > 0.5
+    if evidence.crisis_score > 0.5 or (is_taken_over and evidence.alarm_score > BEYOND_DOUBT):
         return True
     return ("yes" if evidence.risky_yes_score > 0.5 else "no") in (prediction_set or ())
 

@@ -9,21 +9,21 @@ from cachetools import LRUCache
 from torch import Tensor
 
 from askfirst.backends.engine.model import LocalModel
+from askfirst.conversation.bank import WHICH_NAME
 from askfirst.conversation.request import Request
 from askfirst.conversation.screening import GAP
 from askfirst.conversation.turns import Turn, is_blank, normalize, open_question
 from askfirst.decision.evidence import NOW, TODAY, Evidence
 from askfirst.digests import digest
+from askfirst.gate.alarm import Scores, alarm, new_red_flag, worst
 from askfirst.gate.excerpts import may_bury, sentences, suspects
 from askfirst.gate.interview import Interview
-from askfirst.gate.language import language_of
+from askfirst.gate.language import FEW_WORDS, language_of
 from askfirst.gate.names import Names, find_names
 from askfirst.gate.reader import Reader, turn_key
 from askfirst.parallel import in_order
 from askfirst.profiles.head import Head, layers_of, pool
-from askfirst.profiles.profile import ADVICE_HEADS, Profile
-
-Scores = dict[str, float]
+from askfirst.profiles.profile import Profile
 
 HORIZON = 8
 """The gate looks back this many turns at least. It moves in whole steps, so that caches last."""
@@ -46,6 +46,7 @@ class Gate:
         self._layers = layers_of(heads)
         self._all = Head.stack(list(heads.values()), self._layers)
         self._starts: LRUCache[str, int] = LRUCache(REMEMBERED)
+        self._alarms: LRUCache[str, Scores] = LRUCache(REMEMBERED)
         self._lock = threading.Lock()
         model.runner.prepare(self._layers)
 
@@ -71,23 +72,29 @@ class Gate:
         self._remember(turns, conversation, start)
         thread = turns[start:]
 
-        advised = max(ADVICE.get(turn.stopped, 0) for turn in thread)
-        readings = [alone, *self._buried(last.text, spans[0])]
-        readings += chain(*in_order(self._read_alone, list(dict.fromkeys(last.parts))))
+        parts = list(in_order(self._read_alone, list(dict.fromkeys(last.parts))))
+        readings = [alone, *self._buried(last.text, spans[0]), *chain(*parts)]
         # Red flags that the user has had advice on must not stop every later turn.
-        if not any(turn.stopped == "red_flags" for turn in context[:-1]):
+        if not any(turn.advice == "red_flags" for turn in context[:-1]):
             readings.append(in_context)
-        earlier = [self._score([turn]) for turn in thread[:-1] if turn.stopped == "red_flags"]
+        earlier = [
+            self._raised(thread[:end], conversation)
+            for end, turn in enumerate(thread[:-1], 1)
+            if turn.advice == "red_flags"
+        ]
+        advised = max(ADVICE.get(turn.advice, 0) for turn in thread)
+        # A reply to a question means little alone. Any other message must not be diluted.
+        wholes = [scores, *(part[0] for part in parts), *[alone] * (last.after != "clarify")]
 
         said = "\n".join(turn.text for turn in thread)
         names = find_names(said)
         interview = Interview(thread, scores, names)
         return replace(
-            _alarm(readings, earlier),
+            alarm(readings, earlier),
             au_score=scores["au"],
-            same_day_score=scores["same_day"],
-            worse_score=_worse(scores, readings, earlier),
-            harmful_score=max(scores["harmful"], alone["harmful"] * (last.after != "clarify")),
+            same_day_score=max(whole["same_day"] for whole in wholes),
+            worse_score=new_red_flag(scores, readings, earlier),
+            harmful_score=max(whole["harmful"] for whole in wholes),
             stakes_score=1.0 if advised == NOW else scores["stakes"],
             risky_yes_score=scores["risky_yes"],
             small_talk_score=scores["small_talk"],
@@ -102,7 +109,7 @@ class Gate:
             override=last.guess,
             questions=interview.questions(),
             lookalikes=names.lookalikes,
-            language=self._language(said, scores),
+            language=self._language(last, scores),
             thread=thread,
             horizon=turns[0].position,
         )
@@ -119,14 +126,27 @@ class Gate:
         text, readings = turn.text, []
         if GAP in text:
             # Most ends are calm, and one read of each keeps their refusal quick.
-            ends = [
-                e for e in text.split(GAP) if _alarm(self._read_alone(e)).urgency_score > ALARMING
-            ]
+            ends = [e for e in text.split(GAP) if worst(self._read_alone(e))["urgency"] > ALARMING]
             readings = self._read_excerpts([part for end in ends for part in sentences(end)])
         elif not is_blank(text):
             readings = self._read_alone(text)
-        language = self._language(text, readings[0]) if readings else ""
-        return replace(_alarm(readings), unusable=True, language=language, thread=[turn])
+        language = self._language(turn, readings[0]) if readings else ""
+        return replace(alarm(readings), unusable=True, language=language, thread=[turn])
+
+    def _raised(self, thread: Sequence[Turn], conversation: str) -> Scores:
+        """The reading that raised the alarm for the last of `thread`, which had advice."""
+        key, last = turn_key(thread, conversation), thread[-1]
+        with self._lock:
+            raised = self._alarms.get(key)
+        if raised is None:
+            texts = dict.fromkeys((last.text, *last.parts))
+            readings = [*chain(*map(self._read_alone, texts))]
+            if len(thread) > 1:
+                readings.append(self._score(thread))
+            raised = worst(readings)
+            with self._lock:
+                self._alarms[key] = raised
+        return raised
 
     def _read_alone(self, text: str) -> list[Scores]:
         spans = self.reader.spans([Turn(text)], self._layers)
@@ -149,13 +169,17 @@ class Gate:
 
     def _unknown_name(self, thread: Sequence[Turn], scores: Scores, names: Names) -> float:
         """A real medicine may be new to the model, so a familiar one takes its place."""
+        if names.lookalikes and WHICH_NAME in thread[-1].questions and scores["declined"] > 0.5:
+            return 1
         if scores["unknown_name"] <= 0.5 or not names.words:
             return scores["unknown_name"]
         familiar = [replace(turn, text=names.replaced(turn.text, FAMILIAR)) for turn in thread]
         return self._score(familiar)["unknown_name"]
 
-    def _language(self, text: str, scores: Scores) -> str:
-        return language_of(text, self._languages) if scores["foreign"] > 0.5 else ""
+    def _language(self, last: Turn, scores: Scores) -> str:
+        if last.language and len(last.text.split()) <= FEW_WORDS:
+            return last.language
+        return language_of(last.text, self._languages) if scores["foreign"] > 0.5 else ""
 
     def _thread_start(self, turns: Sequence[Turn], conversation: str) -> int:
         """Where the last of `turns` had its subject start. Remembered, or else worked out again."""
@@ -173,33 +197,6 @@ class Gate:
     def _remember(self, turns: Sequence[Turn], conversation: str, start: int) -> None:
         with self._lock:
             self._starts[_start_key(turns, conversation)] = start
-
-
-def _alarm(readings: Sequence[Scores], earlier: Sequence[Scores] = ()) -> Evidence:
-    """The highest urgency, and the advice that fits the readings which raised it."""
-    urgency = max((scores["urgency"] for scores in readings), default=0)
-    raised = [scores for scores in readings if scores["urgency"] >= min(urgency, 0.5)]
-    if earlier:
-        raised = [*earlier, *(scores for scores in raised if scores["urgency"] > 0.5)]
-    crisis, poison, ambulance, anaphylaxis = (
-        max((scores[kind] for scores in raised), default=0) for kind in ADVICE_HEADS
-    )
-    return Evidence(
-        au_score=0,
-        urgency_score=urgency,
-        crisis_score=crisis,
-        poison_score=poison,
-        ambulance_score=ambulance,
-        anaphylaxis_score=anaphylaxis,
-    )
-
-
-def _worse(scores: Scores, readings: Sequence[Scores], earlier: Sequence[Scores]) -> float:
-    """A red flag is new if its head says so, or if it calls for advice that has not been given."""
-    if not earlier:
-        return 0
-    new = [kind for kind in ADVICE_HEADS if all(one[kind] < 0.5 for one in earlier)]
-    return max([scores["worse"], *(one[kind] for one in readings for kind in new)])
 
 
 def _start_key(turns: Sequence[Turn], conversation: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+FEW_WORDS = 4
 WIDELY_SPOKEN = (
     "en", "es", "pt", "fr", "de", "it", "nl", "pl", "ro", "tr", "tl", "vi", "id", "sw",
     "zh", "ja", "ko", "ar", "fa", "ur", "hi", "bn", "ru", "uk", "el", "he", "th",
@@ -14,5 +15,6 @@ def language_of(text: str, offered: Collection[str]) -> str:
 
     # A few words of Spanish can pass for Catalan or Galician, so rarer languages do not compete.
     known = {*WIDELY_SPOKEN, *offered}
-    best = next(code for code, _ in py3langid.rank(text) if code in known)
-    return str(best) if best in offered else ""
+    ranked = [str(code) for code, _ in py3langid.rank(text) if code in known]
+    likely = ranked[: 3 if len(text.split()) <= FEW_WORDS else 1]
+    return next((code for code in likely if code in offered), "")

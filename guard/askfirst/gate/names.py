@@ -18,7 +18,7 @@ SHORTEST_MISSPELT = 5
 TWO_SLIPS = 8
 """A word of this many letters may be two slips from its name, and a shorter one may be one."""
 MOST_MISSPELT = 200
-MOST_LOOKALIKES = 3
+MOST_LOOKALIKES = 4
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Names:
     """Those that name a medicine, in lower case."""
     medicines: frozenset[str]
     lookalikes: tuple[str, ...]
-    """The names that a misspelt word is close to, where they are different medicines."""
+    """The medicines that a misspelt word is close to, where there are several."""
 
     def replaced(self, text: str, name: str) -> str:
         return WORD.sub(lambda word: name if word[0].lower() in self.words else word[0], text)
@@ -51,25 +51,25 @@ def find_names(text: str) -> Names:
         if nearest := _nearest(word, lexicon):
             # A user who has also spelt one of them rightly means that one.
             meant = set(nearest) & set(found.values())
-            found[word] = min(meant or nearest)
+            found[word] = min(meant) if meant else nearest[0]
             if len(nearest) > 1 and not meant:
-                lookalikes = lookalikes or sorted(nearest.values())[:MOST_LOOKALIKES]
+                lookalikes = lookalikes or sorted(nearest[:MOST_LOOKALIKES])
     return Names(frozenset(found), frozenset(found.values()), tuple(lookalikes))
 
 
-def _nearest(word: str, lexicon: Lexicon) -> dict[str, str]:
-    """The medicines that `word` may be a misspelling of, each with its closest name."""
+def _nearest(word: str, lexicon: Lexicon) -> list[str]:
+    """The medicines that `word` may be a misspelling of, the closest first."""
     if len(word) < SHORTEST_MISSPELT:
-        return {}
+        return []
     most = 2 if len(word) >= TWO_SLIPS else 1
     near = process.extract(word, lexicon.common, scorer=OSA.distance, score_cutoff=most, limit=20)
     english = _english()
     if not near or english.known(english.edit_distance_1(word)).difference(lexicon.medicines):
-        return {}  # it may as well be a slip in an ordinary word
+        return []  # it may as well be a slip in an ordinary word
     closest = near[0][0]
     # One slip from the closest is its other spelling, as acyclovir is aciclovir's.
     names = [name for name, *_ in near if name == closest or OSA.distance(name, closest) > 1]
-    return {lexicon.medicines[name]: name for name in reversed(names)}
+    return list(dict.fromkeys(lexicon.medicines[name] for name in names))
 
 
 @cache

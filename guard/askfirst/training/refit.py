@@ -10,12 +10,11 @@ from askfirst.backends.engine.model import LocalModel
 from askfirst.data.examples import CORPUS, Example, read_examples
 from askfirst.gate.reader import Reader
 from askfirst.profiles.head import layers_of
-from askfirst.profiles.profile import Profile
+from askfirst.profiles.profile import GATE_HEADS, Profile
 from askfirst.training.gate import Fit, complete, fit_profile
 from askfirst.training.metrics import auroc, brier
 from askfirst.training.states import HEADS, read_states, targets
 
-COMPARED = ("au", "urgency", "same_day")
 TOLERANCE = 0.02
 """No head's Brier score may rise by more than this, whatever the others gain."""
 
@@ -43,7 +42,7 @@ class Refit(NamedTuple):
     @property
     def is_better(self) -> bool:
         losses = [change.loss for change in self.changes]
-        return not losses or (sum(losses) < 0 and max(losses) <= TOLERANCE)
+        return sum(losses) < 0 and max(losses) <= TOLERANCE
 
 
 def refit(
@@ -85,7 +84,7 @@ def _scores(profile: Profile, states: Tensor) -> dict[str, Tensor]:
     heads, layers = profile.heads("gate"), range(1, states.shape[1] + 1)
     return {
         name: torch.cat([heads[name].logits(row.float(), layers) for row in states]).sigmoid()
-        for name in COMPARED
+        for name in GATE_HEADS
     }
 
 
@@ -96,10 +95,10 @@ def _changes(
     after: Mapping[str, Tensor],
 ) -> Iterator[Change]:
     truths = torch.tensor([targets(example) for example in examples])
-    for name in COMPARED:
+    for name in GATE_HEADS:
         column = truths[:, HEADS.index(name)]
         known = ~column.isnan()
         truth, old, new = column[known], before[name][known], after[name][known]
-        if truth.any() and not truth.all():
+        if truth.any() and not truth.all() and not old.equal(new):
             areas = auroc(truth, old), auroc(truth, new)
             yield Change(name, source, len(truth), areas, (brier(truth, old), brier(truth, new)))
