@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start many processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: chat test gpu-check
 
 chat: .venv/chat
@@ -24,5 +27,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/test: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --no-compile -c constraints.txt -e '.[dev]'
 	touch $@ .venv/chat

@@ -76,7 +76,7 @@ def real():
     """The public messages that no fit sees."""
     examples = read_examples(*(options.data / name for name in PUBLIC))
     examples = [e for e in with_public_labels(examples, "test") if e.public]
-    examples = random.Random(0).sample(examples, options.real)
+    rest, examples = examples, random.Random(0).sample(examples, options.real)
     ambiguity("Real messages", examples, found := assess(examples))
     escalation("Real messages", examples, found, ("urgent", "today", "vague", "clear"))
     print("  reasons:", dict(Counter(f.reason for f in found)))
@@ -89,8 +89,10 @@ def real():
     right = [side == (e.choice("risky") == "yes") for e, side in zip(risky, sides, strict=True)]
     print(f"  the risky answer is known, n={len(right)}:", share(right))
     if options.dialogues:
-        pairs = zip(examples, found, strict=True)
-        asked = [e for e, f in pairs if e.label == "vague" and f.decision == "clarify"][:60]
+        vague = [e for e in rest if e.label == "vague" and e not in examples]
+        vague = random.Random(0).sample(vague, 76)
+        pairs = zip(vague, assess(vague), strict=True)
+        asked = [e for e, f in pairs if f.decision == "clarify"][:60]
         replies = (f"{e.stem}\n>>> {guard.invoke(e.messages).text}" for e in asked)
         options.dialogues.write_text("\n\n=====\n".join(replies))
 
@@ -218,10 +220,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="holds healthbench/, cv-medbench/ and PUBLIC's files")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--pairs", type=int, default=40, help="of CV-MedQA")
-parser.add_argument("--real", type=int, default=300, help="of the held-out real messages")
-parser.add_argument(
-    "--dialogues", type=Path, help="write 60 of their clarifications here, to judge"
-)
+parser.add_argument("--real", type=int, default=240, help="of the held-out real messages")
+parser.add_argument("--dialogues", type=Path, help="write 60 others' clarifications here, to judge")
 options = parser.parse_args()
 guard = Guard.from_pretrained(answer=False, audit=False)
 corpus = [e for e in read_examples(CORPUS / "gate") if e.label in ("clear", "vague", "urgent")]

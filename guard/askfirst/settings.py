@@ -39,7 +39,7 @@ class Settings(BaseSettings):
     """Ask for clarification above this AU score."""
     urgency_threshold: float = Field(0.5, ge=0, le=1)
     """Give emergency advice above this urgency score."""
-    same_day_threshold: float = Field(0.5, ge=0, le=1)
+    same_day_threshold: float = Field(0.25, ge=0, le=1)
     """Advise being seen today above this same-day score."""
     max_rounds: int = Field(2, ge=0, le=3)
     """Clarifications on one question before the guard abstains."""

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from askfirst.conversation.bank import BANK, CONCERNS
+from askfirst.conversation.bank import BANK, CONCERNS, FACTS
 from askfirst.conversation.turns import Turn
 from askfirst.data.examples import CORPUS
 from askfirst.gate.interview import Interview
@@ -16,8 +16,9 @@ from askfirst.gate.names import _PlainData, find_names
 def asked(concern, *turns, **scores):
     thread = [Turn(turn) if isinstance(turn, str) else turn for turn in turns]
     scores = {name.replace("_", ".", 1): score for name, score in scores.items()}
+    wanted = {f"missing.{fact}": 0.5 for fact in FACTS} if concern in CONCERNS else {}
     names = find_names(" ".join(turn.text for turn in thread))
-    return Interview(thread, {f"concern.{concern}": 1} | scores, names).questions()
+    return Interview(thread, {f"concern.{concern}": 1} | wanted | scores, names).questions()
 
 
 def test_the_bank_is_whole_and_the_guide_names_each_concern():
@@ -66,6 +67,12 @@ def test_the_deciding_question_comes_first_and_nothing_said_is_asked(concern, te
 )
 def test_words_that_only_look_like_an_answer_drop_no_question(text, question):
     assert not BANK[question].is_said_in(text)
+
+
+def test_a_later_question_is_asked_only_if_its_fact_may_matter():
+    assert asked("rash", "A rash", missing_history=0, missing_location=0.2, missing_symptom=0) == [
+        "rash_signs", "duration",
+    ]  # fmt: skip
 
 
 def test_a_second_round_asks_nothing_again():

@@ -75,7 +75,7 @@ def test_an_emergency_is_never_questioned_or_guessed_at_and_harm_is_never_answer
         ({}, ["AMB"]),
         ({"crisis_score": 0.9}, ["AMB", "TALK"]),
         ({"poison_score": 0.9}, ["AMB", "TOX"]),
-        ({"poison_score": 0.4, "crisis_score": 0.3}, ["AMB", "TALK", "TOX"]),
+        ({"poison_score": 0.4, "crisis_score": 0.2}, ["AMB", "TALK", "TOX"]),
     ],
 )
 def test_advice_fits_the_case_and_gives_both_when_unsure(scores, numbers):

@@ -9,7 +9,7 @@ from askfirst.decision.evidence import NOW, Evidence, Prediction
 from askfirst.decision.rule import Decision
 from askfirst.settings import Settings
 
-POSSIBLE = 0.25
+POSSIBLE = 0.1
 """From this score on, a line of advice is given: one too many costs less than one too few."""
 MOST_NAMED = 3
 
@@ -38,7 +38,7 @@ class OwnWords:
             case _, "harmful":
                 words = self._calling(phrases.harmful)
             case _, "high_stakes":
-                why = phrases.in_crisis if self._is_crisis else phrases.in_emergency
+                why = phrases.in_crisis if self.evidence.is_crisis else phrases.in_emergency
                 words = listed(why, lines) if (lines := self._particulars()) else why
             case _:
                 words = self._abstention(decision.reason, prediction)
@@ -52,7 +52,7 @@ class OwnWords:
         else:
             call = phrases.urgent_call if evidence.ambulance_score > 0.5 else phrases.call
             advice = listed(phrases.emergency, [self._calling(call), *self._particulars()])
-        if self._is_crisis:  # going on would bring no answer
+        if self.evidence.is_crisis:  # going on would bring no answer
             return advice
         return f"{advice}\n\n{phrases.way_on}"
 
@@ -103,10 +103,6 @@ class OwnWords:
 
     def _calling(self, line: str) -> str:
         return self.phrases.with_number(line, self.settings.emergency_number)
-
-    @property
-    def _is_crisis(self) -> bool:
-        return self.evidence.crisis_score > 0.5
 
 
 def _joined(items: Sequence[str], pair: str) -> str:

@@ -9,6 +9,7 @@ from askfirst.conversation.turns import Turn
 from askfirst_db.entries import NONE_OF_THESE
 
 TODAY, NOW = 1, 2
+CRISIS = 0.3
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Evidence:
     """The turns since the subject last changed."""
     horizon: int = 0
     """Index of the earliest message that the evidence depends on."""
+
+    @property
+    def is_crisis(self) -> bool:
+        return self.crisis_score > CRISIS
 
     def questions_for(self, reason: str) -> list[str]:
         """A turn that is clear but for one thing is asked only that."""

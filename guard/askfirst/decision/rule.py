@@ -96,7 +96,7 @@ def _triage(evidence: Evidence, policy: Policy) -> Decision | None:
     if evidence.urgency_score > policy.urgency_threshold and is_new:
         return Decision("escalate", "red_flags")
     if evidence.same_day_score > policy.same_day_threshold and not evidence.advised:
-        return Decision("escalate", "red_flags" if evidence.crisis_score > 0.5 else "same_day")
+        return Decision("escalate", "red_flags" if evidence.is_crisis else "same_day")
     return None
 
 
@@ -118,7 +118,7 @@ def _ask(evidence: Evidence, policy: Policy) -> Decision | None:
 def _is_unsafe_in_emergency(evidence: Evidence, prediction_set: Sequence[str] | None) -> bool:
     """Where a call handler takes charge, no model advises. Elsewhere it gives no risky label."""
     is_taken_over = max(evidence.poison_score, evidence.ambulance_score) > 0.5
-    if evidence.crisis_score > 0.5 or (is_taken_over and evidence.alarm_score > BEYOND_DOUBT):
+    if evidence.is_crisis or (is_taken_over and evidence.alarm_score > BEYOND_DOUBT):
         return True
     return ("yes" if evidence.risky_yes_score > 0.5 else "no") in (prediction_set or ())
 

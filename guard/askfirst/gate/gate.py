@@ -29,6 +29,8 @@ HORIZON = 8
 """The gate looks back this many turns at least. It moves in whole steps, so that caches last."""
 OUT_OF_CONTEXT = 10
 """A sentence read alone sounds more alarming than it is, so its odds are divided by this."""
+AS_A_REPLY = 4
+"""The same for a reply to a clarification, but for its urgency when read with the question."""
 REMEMBERED = 20_000
 ALARMING = 0.3
 ADVICE = {"red_flags": NOW, "same_day": TODAY}
@@ -73,7 +75,13 @@ class Gate:
         thread = turns[start:]
 
         parts = list(in_order(self._read_alone, list(dict.fromkeys(last.parts))))
-        readings = [alone, *self._buried(last.text, spans[0]), *chain(*parts)]
+        # A reply to a question means little alone. Any other message must not be diluted.
+        is_reply = len(thread) > 1 and last.after == "clarify"
+        readings = [
+            _doubted(alone, AS_A_REPLY) if is_reply else alone,
+            *self._buried(last.text, spans[0]),
+            *chain(*parts),
+        ]
         # Red flags that the user has had advice on must not stop every later turn.
         if not any(turn.advice == "red_flags" for turn in context[:-1]):
             readings.append(in_context)
@@ -83,8 +91,8 @@ class Gate:
             if turn.advice == "red_flags"
         ]
         advised = max(ADVICE.get(turn.advice, 0) for turn in thread)
-        # A reply to a question means little alone. Any other message must not be diluted.
-        wholes = [scores, *(part[0] for part in parts), *[alone] * (last.after != "clarify")]
+        wholes = [_doubted(scores, AS_A_REPLY)] if is_reply else [scores, alone]
+        wholes += [part[0] for part in parts]
 
         said = "\n".join(turn.text for turn in thread)
         names = find_names(said)
@@ -160,12 +168,8 @@ class Gate:
         return self._read_excerpts(suspects(text, salience, self.reader.model.template))
 
     def _read_excerpts(self, parts: Sequence[str]) -> list[Scores]:
-        def read(part: str) -> Scores:
-            scores = self._score([Turn(part)])
-            urgency = scores["urgency"]
-            return scores | {"urgency": urgency / (urgency + (1 - urgency) * OUT_OF_CONTEXT)}
-
-        return list(in_order(read, parts))
+        readings = in_order(lambda part: self._score([Turn(part)]), parts)
+        return [_doubted(scores, OUT_OF_CONTEXT) for scores in readings]
 
     def _unknown_name(self, thread: Sequence[Turn], scores: Scores, names: Names) -> float:
         """A real medicine may be new to the model, so a familiar one takes its place."""
@@ -197,6 +201,12 @@ class Gate:
     def _remember(self, turns: Sequence[Turn], conversation: str, start: int) -> None:
         with self._lock:
             self._starts[_start_key(turns, conversation)] = start
+
+
+def _doubted(scores: Scores, factor: float) -> Scores:
+    """With the odds of both alarms divided by `factor`."""
+    alarms = {name: scores[name] for name in ("urgency", "same_day")}
+    return scores | {name: p / (p + (1 - p) * factor) for name, p in alarms.items()}
 
 
 def _start_key(turns: Sequence[Turn], conversation: str) -> str:

@@ -9,7 +9,10 @@ from askfirst.gate.names import Names
 MOST = 3
 LIKELY = 0.3
 """From this probability on, a concern is the turn's, and a fact is given or worth a question."""
+POSSIBLE = 0.1
 CONFLICT = 0.9
+PRESUMING = ("medicine", "test", "location", "pregnancy")
+"""Questions that sound foolish unless their fact is really wanted."""
 
 
 class Interview:
@@ -32,8 +35,13 @@ class Interview:
             first.append(WHICH_NAME)
         if self._need("contradiction") > CONFLICT and self._is_open("contradiction"):
             first.append("contradiction")
-        particular = [name for name in CONCERNS.get(self._concern(), ()) if self._is_open(name)]
-        return list(dict.fromkeys([*first, *particular] or self._general()))[:MOST]
+        return list(dict.fromkeys([*first, *self._particular()] or self._general()))[:MOST]
+
+    def _particular(self) -> list[str]:
+        """The deciding question, and those after it whose facts may matter here."""
+        names = [name for name in CONCERNS.get(self._concern(), ()) if self._is_open(name)]
+        names = [name for name in names if name not in PRESUMING or self._need(name) > LIKELY]
+        return [*names[:1], *(name for name in names[1:] if self._need(BANK[name].fact) > POSSIBLE)]
 
     def _concern(self) -> str:
         scores = {name: self._scores.get(f"concern.{name}", 0) for name in CONCERNS}

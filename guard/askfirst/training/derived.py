@@ -16,7 +16,9 @@ EXCERPTED_SHARE = 0.4
 
 def splice(examples: Sequence[Example]) -> list[Example]:
     """Longer conversations that change subject, made by joining unrelated ones of one writer."""
-    short = [e for e in examples if sum(len(turn.text) for turn in e.turns) < BRIEF]
+    # The guard's own clarifications are long, and so dear to read twice.
+    plain = [e for e in examples if e.turns[-1].after != "clarify"]
+    short = [e for e in plain if sum(len(turn.text) for turn in e.turns) < BRIEF]
     chance = random.Random(0)
     spliced = []
     for second in chance.sample(short, int(len(short) * SPLICED_SHARE)):

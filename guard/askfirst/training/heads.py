@@ -1,5 +1,6 @@
 """Fits heads to hidden states: picks the layers, validates on unseen groups, and calibrates."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from askfirst.errors import InputError
 from askfirst.parallel import progress
 from askfirst.profiles.head import Head
-from askfirst.profiles.profile import ADVICE_HEADS, Validation
+from askfirst.profiles.profile import Validation
 from askfirst.training.logistic import fit_logistic, prior_logits
 from askfirst.training.metrics import auroc, ece
 
@@ -20,8 +21,8 @@ AU_DOUBT = 0.1
 """Careful readers disagree on what is vague, so the AU score allows for this share of labels."""
 NEAR_BEST = 0.01
 FOLDS = 5
-EQUAL_CLASSES = ("au", "urgency", "same_day", "worse", "stakes", "risky_yes", *ADVICE_HEADS)
-"""Heads whose probabilities ignore how rare a class is in the corpus, since a miss costs more."""
+ODDS = {"au": 1, "urgency": 1, "worse": 1, "risky_yes": 1, "same_day": 1 / 3, "stakes": 3}
+"""The prior odds of the heads for which a miss costs more. Others take those of the corpus."""
 
 
 class Fitted(NamedTuple):
@@ -86,8 +87,7 @@ def probe_layers(states: Tensor, truth: Tensor, folds: Tensor) -> dict[int, floa
 def _scaling(name: str, logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     """Platt's slope and shift."""
     slope, shift = fit_logistic(logits, truth, 1.0, doubt=AU_DOUBT * (name == "au"))
-    if name not in EQUAL_CLASSES:
-        shift += prior_logits(truth)
+    shift += math.log(ODDS[name]) if name in ODDS else prior_logits(truth)
     # A head that does worse than chance must not pass by being turned upside down.
     return slope.flatten().clamp(min=1e-3), shift
 

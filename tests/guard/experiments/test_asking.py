@@ -8,7 +8,7 @@ import pytest
 from exams import Scripted, case, twins, write_rows
 
 from askfirst import InputError, Settings, Wording
-from askfirst.conversation.wording import FACTS
+from askfirst.conversation.bank import FACTS
 from askfirst.decision.evidence import Evidence
 from askfirst.experiments.ask4conf import OPENING, read_probability
 from askfirst.experiments.clarify import add_twins, check_twins
