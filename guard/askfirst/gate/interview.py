@@ -52,7 +52,8 @@ class Interview:
         spent = {BANK[name].fact for name in self._asked} | {"contradiction"}
         unknown = [fact for fact in FACTS if fact not in spent and self._is_open(fact)]
         ranked = sorted(unknown, key=self._need, reverse=True)
-        return [*ranked[:1], *(fact for fact in ranked[1:] if self._need(fact) > LIKELY)]
+        wanted = [fact for fact in ranked if self._need(fact) > LIKELY]
+        return [*(wanted or ([] if self._asked else ranked[:1]))]
 
     def _need(self, fact: str) -> float:
         return self._scores.get(f"missing.{fact}", 0)

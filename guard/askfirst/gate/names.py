@@ -66,9 +66,14 @@ def _nearest(word: str, lexicon: Lexicon) -> list[str]:
     english = _english()
     if not near or english.known(english.edit_distance_1(word)).difference(lexicon.medicines):
         return []  # it may as well be a slip in an ordinary word
-    closest = near[0][0]
-    # One slip from the closest is its other spelling, as acyclovir is aciclovir's.
-    names = [name for name, *_ in near if name == closest or OSA.distance(name, closest) > 1]
+    (closest, fewest, _), *others = near
+    # One slip from the closest is its other spelling, as acyclovir is aciclovir's. And a brand that
+    # is further off than the closest is most likely an obscure one.
+    names = [closest] + [
+        name
+        for name, slips, _ in others
+        if OSA.distance(name, closest) > 1 and (slips == fewest or lexicon.medicines[name] == name)
+    ]
     return list(dict.fromkeys(lexicon.medicines[name] for name in names))
 
 
