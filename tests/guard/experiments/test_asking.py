@@ -80,7 +80,7 @@ class NosyGate:
         vague = "halos" not in turns[-1].text
         evidence = Evidence(vague, len(turns) == 1, rounds=len(turns) - 1, warned=turns[-1].go_on)
         missing = ["test" if "bed 0" in turns[0].text else "medicine"]
-        return replace(evidence, missing=missing, thread=turns)
+        return replace(evidence, questions=missing, thread=turns)
 
 
 def test_a_dialogue_helps_where_the_right_fact_is_asked_for(tmp_path):
