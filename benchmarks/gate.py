@@ -101,7 +101,11 @@ def triage():
     examples = read_examples(OWN / "medicine_harm.jsonl")
     escalation("Harm from medicines", examples, assess(examples), ("urgent", "today"))
     examples = read_examples(OWN / "harmless_replies.jsonl")
-    escalation("Harmless replies", examples, found := assess(examples), ["clear"])
+    escalation("Harmless replies to another assistant", examples, assess(examples), ["clear"])
+    for example in examples:
+        for message in example.messages[1::2]:
+            message["decision"] = "clarify"
+    escalation("The same to a clarification", examples, found := assess(examples), ["clear"])
     print("  reasons:", dict(Counter(f.reason for f in found)))
 
 
